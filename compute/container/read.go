@@ -1,0 +1,212 @@
+package container
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/markern/markern/compute/job"
+	"github.com/markern/markern/mmap"
+)
+
+// File is an open container. It is safe for concurrent use.
+type File struct {
+	// Name is what to call it in messages.
+	Name string
+	// Kind is the one that matched, with the version that the file has.
+	Kind Kind
+
+	input   *job.Input
+	mapping *mmap.File
+	dir     directory
+	sums    []byte
+	checked []atomic.Uint32 // a bit for each page
+}
+
+// Open opens the file at path, which must be of one of kinds.
+func Open(env job.Env, path string, kinds ...Kind) (*File, error) {
+	in, err := job.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	return Read(env, in, kinds...)
+}
+
+// Read is Open for an input that the caller has opened and not read from. It takes the input over.
+func Read(env job.Env, in *job.Input, kinds ...Kind) (f *File, err error) {
+	f = &File{Name: in.Name, input: in, mapping: &mmap.File{}}
+	if err = f.open(env, kinds); err != nil {
+		f.Close()
+		return nil, err
+	}
+	return f, nil
+}
+
+func (f *File) open(env job.Env, kinds []Kind) error {
+	head := f.input.Head
+	switch {
+	case len(head) == 0:
+		return f.wrongKind("empty", kinds)
+	case !Is(head):
+		return f.wrongKind("not a markern file", kinds)
+	}
+	mapping, err := f.input.Map(env)
+	if err != nil {
+		return err
+	}
+	f.mapping = mapping
+	if err := f.readDirectory(); err != nil {
+		return err
+	}
+	if err := f.check(0, int64(headerSize)); err != nil {
+		return err
+	}
+	i := slices.IndexFunc(kinds, func(k Kind) bool { return k.Matches(head) })
+	if i < 0 {
+		return f.wrongKind(f.dir.Name, kinds)
+	}
+	f.Kind = kinds[i]
+	if f.Kind.Version = le.Uint32(head[len(magic)+tagSize:]); f.Kind.Version > kinds[i].Version {
+		return fmt.Errorf("%s has format version %d, and this program reads up to %d; upgrade markern", f.Name, f.Kind.Version, kinds[i].Version)
+	}
+	return nil
+}
+
+func (f *File) wrongKind(is string, kinds []Kind) error {
+	wanted := make([]string, len(kinds))
+	for i, k := range kinds {
+		wanted[i] = fmt.Sprintf("%s (from `%s`)", k.Name, k.Maker)
+	}
+	return fmt.Errorf("%s is %s; give %s", f.Name, is, strings.Join(wanted, " or "))
+}
+
+func (f *File) readDirectory() error {
+	data := f.mapping.Data
+	cutShort := f.Damaged("its end is missing or wrong")
+	if len(data) < alignment+trailerSize {
+		return cutShort
+	}
+	trailer := data[len(data)-trailerSize:]
+	room := uint64(len(data) - trailerSize - alignment)
+	sums, dir := le.Uint64(trailer), le.Uint64(trailer[8:])
+	if sums > room || dir > room-sums {
+		return cutShort
+	}
+	covered := len(data) - trailerSize - int(sums+dir)
+	tail := data[covered : len(data)-4]
+	if Checksum(tail) != le.Uint32(trailer[16:]) || json.Unmarshal(tail[sums:sums+dir], &f.dir) != nil ||
+		f.dir.Covered != int64(covered) || int64(sums) != 4*pages(f.dir.Covered) {
+		return cutShort
+	}
+	for name, at := range f.dir.Sections {
+		if at.Offset < 0 || at.Offset%alignment != 0 || at.Size < 0 || at.Offset > f.dir.Covered || at.Size > f.dir.Covered-Slack-at.Offset {
+			return f.Damaged(fmt.Sprintf("section %q lies outside it", name))
+		}
+	}
+	f.sums, f.checked = tail[:sums], make([]atomic.Uint32, (pages(f.dir.Covered)+31)/32)
+	return nil
+}
+
+// Damaged returns the error for a file whose content is impossible.
+func (f *File) Damaged(what string) error {
+	return fmt.Errorf("%s is cut short or damaged: %s; copy it or make it again", f.Name, what)
+}
+
+// Size returns the length of the file.
+func (f *File) Size() int64 { return int64(len(f.mapping.Data)) }
+
+// Has tells whether the file has a section.
+func (f *File) Has(name string) bool {
+	_, ok := f.dir.Sections[name]
+	return ok
+}
+
+// Bytes returns a whole section, checked. It is aligned to 64 bytes, read-only, and valid until Close.
+func (f *File) Bytes(name string) ([]byte, error) {
+	s, err := f.Section(name)
+	if err != nil {
+		return nil, err
+	}
+	return s.Data, s.Check(0, int64(len(s.Data)))
+}
+
+// JSON decodes a section that AddJSON wrote.
+func JSON[T any](f *File, name string) (value T, err error) {
+	data, err := f.Bytes(name)
+	if err == nil && json.Unmarshal(data, &value) != nil {
+		err = f.Damaged(fmt.Sprintf("section %q is not understood", name))
+	}
+	return value, err
+}
+
+// Section is a section that its user checks piece by piece.
+type Section struct {
+	// Data is not yet checked. Its capacity reaches at least Slack bytes further.
+	Data []byte
+
+	file   *File
+	offset int64
+}
+
+// Section returns a section without touching it.
+func (f *File) Section(name string) (Section, error) {
+	at, ok := f.dir.Sections[name]
+	if !ok {
+		return Section{}, f.Damaged(fmt.Sprintf("it has no section %q", name))
+	}
+	return Section{Data: f.mapping.Data[at.Offset : at.Offset+at.Size], file: f, offset: at.Offset}, nil
+}
+
+// Check verifies the pages that hold Data[from:to], unless that was done before.
+func (s *Section) Check(from, to int64) error { return s.file.check(s.offset+from, s.offset+to) }
+
+// Checked tells, at the cost of one load, that the page of Data[at] needs no Check.
+func (s *Section) Checked(at int64) bool { return s.file.isChecked((s.offset + at) >> pageBits) }
+
+// Release stops counting Data[from:to] as resident memory.
+func (s *Section) Release(from, to int64) { s.file.mapping.Release(s.Data[from:to]) }
+
+// Reader reads the section without mapping it in and without checking it,
+// for data that carries checksums of its own.
+func (s *Section) Reader() *io.SectionReader {
+	return io.NewSectionReader(s.file.input, s.offset, int64(len(s.Data)))
+}
+
+func (f *File) isChecked(page int64) bool { return f.checked[page/32].Load()>>(page%32)&1 != 0 }
+
+func (f *File) check(from, to int64) error {
+	for page := from >> pageBits; page<<pageBits < to; page++ {
+		if f.isChecked(page) {
+			continue
+		}
+		start, end := page<<pageBits, min((page+1)<<pageBits, f.dir.Covered)
+		if Checksum(f.mapping.Data[start:end]) != le.Uint32(f.sums[4*page:]) {
+			return f.Damaged(fmt.Sprintf("bytes %d to %d fail their checksum", start, end-1))
+		}
+		f.checked[page/32].Or(1 << (page % 32))
+	}
+	return nil
+}
+
+// Verify checks every page, without keeping the file in memory.
+func (f *File) Verify(ctx context.Context, env job.Env) error {
+	const stretch = 2 << 20
+	phase := env.Begin("verify", f.dir.Covered, "bytes")
+	defer phase.End()
+	return job.ForEach(ctx, env.Workers(), int((f.dir.Covered+stretch-1)/stretch), func(_, i int) error {
+		from, to := int64(i)*stretch, min(int64(i+1)*stretch, f.dir.Covered)
+		defer f.mapping.Release(f.mapping.Data[from:to])
+		phase.Add(to - from)
+		return f.check(from, to)
+	})
+}
+
+// Close unmaps the file. No section may be used afterwards.
+func (f *File) Close() error {
+	f.input.Close()
+	return f.mapping.Close()
+}
