@@ -79,7 +79,9 @@ func (f *File) open(env job.Env, kinds []Kind) error {
 func (f *File) wrongKind(is string, kinds []Kind) error {
 	wanted := make([]string, len(kinds))
 	for i, k := range kinds {
-		wanted[i] = fmt.Sprintf("%s (from `%s`)", k.Name, k.Maker)
+		if wanted[i] = k.Name; k.Maker != "" {
+			wanted[i] += " (from `" + k.Maker + "`)"
+		}
 	}
 	return fmt.Errorf("%s is %s; give %s", f.Name, is, strings.Join(wanted, " or "))
 }

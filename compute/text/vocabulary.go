@@ -1,0 +1,204 @@
+package text
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"math/bits"
+	"sync"
+	"sync/atomic"
+
+	"github.com/markern/markern/mmap"
+)
+
+// MaxWords is the largest vocabulary.
+const MaxWords = 1 << 31
+
+const (
+	offsetSize = 5 // bytes; room for a terabyte of spellings
+	offsetMask = 1<<(8*offsetSize) - 1
+	slack      = 16 // readable bytes after spellings and offsets, for loading whole words
+)
+
+var le = binary.LittleEndian
+
+// Vocabulary numbers words in the order they were added. It takes about 12 bytes a
+// word beside the spellings, off the Go heap, in the form that files store.
+// Its methods are safe for concurrent use, except that Add excludes all others.
+type Vocabulary struct {
+	words     int
+	spellings []byte   // each word, then a space
+	offsets   []byte   // where each word starts, and the last one ends
+	index     []uint32 // open addressing; 0 is empty, else hash bits above id+1
+	idMask    uint32
+
+	// Workers hold growth for reading while they look words up beside the one goroutine
+	// that adds. Adding locks it only to move an array, and publishes through the index.
+	growth               sync.RWMutex
+	spellingMem, offsMem *mmap.Array[byte] // nil if the vocabulary is part of a file
+	indexMem             *mmap.Array[uint32]
+}
+
+// NewVocabulary returns <unk>, <s> and </s>, followed by words, which must be valid tokens. Close it after use.
+func NewVocabulary(words ...string) (*Vocabulary, error) {
+	v := &Vocabulary{spellingMem: &mmap.Array[byte]{}, offsMem: &mmap.Array[byte]{}}
+	for _, word := range append(markers[:], words...) {
+		if _, err := v.Add([]byte(word)); err != nil {
+			v.Close()
+			return nil, err
+		}
+	}
+	return v, nil
+}
+
+// Close frees the vocabulary's memory, unless it is part of a file.
+func (v *Vocabulary) Close() {
+	if v.spellingMem == nil {
+		return
+	}
+	v.spellingMem.Free()
+	v.offsMem.Free()
+	v.indexMem.Free()
+	v.words, v.spellings, v.offsets, v.index = 0, nil, nil, nil
+}
+
+// Len returns the number of ids, the three markers included.
+func (v *Vocabulary) Len() int { return v.words }
+
+// Size returns the bytes of memory in use.
+func (v *Vocabulary) Size() int64 {
+	return int64(v.offset(v.words) + offsetSize*v.words + 4*len(v.index))
+}
+
+func (v *Vocabulary) offset(i int) int { return int(le.Uint64(v.offsets[offsetSize*i:]) & offsetMask) }
+
+// Bytes returns a view of a word. A space follows it in memory, and then at least 15 readable bytes.
+func (v *Vocabulary) Bytes(id ID) []byte {
+	return v.spellings[v.offset(int(id)) : v.offset(int(id)+1)-1]
+}
+
+// Word returns a copy of a word.
+func (v *Vocabulary) Word(id ID) string { return string(v.Bytes(id)) }
+
+// Lookup returns the id of a word, or Unknown and false.
+func (v *Vocabulary) Lookup(word []byte) (ID, bool) {
+	id, _, found := v.probe(word, hashWord(word))
+	return id, found
+}
+
+// ID returns the id of a word, or Unknown.
+func (v *Vocabulary) ID(word string) ID {
+	id, _ := v.Lookup([]byte(word))
+	return id
+}
+
+// Translate returns, for each id of v, the id of the same word in other, or Unknown.
+func (v *Vocabulary) Translate(other *Vocabulary) []ID {
+	ids := make([]ID, v.words)
+	for id := range ids {
+		ids[id], _ = other.Lookup(v.Bytes(ID(id)))
+	}
+	return ids
+}
+
+func home(hash uint64, slots int) int { return int(hash >> 32 * uint64(slots) >> 32) }
+
+// probe finds a word, or else the empty slot where it belongs.
+func (v *Vocabulary) probe(word []byte, hash uint64) (id ID, slot int, found bool) {
+	for slot = home(hash, len(v.index)); ; slot++ {
+		if slot == len(v.index) {
+			slot = 0
+		}
+		entry := atomic.LoadUint32(&v.index[slot])
+		if entry == 0 {
+			return Unknown, slot, false
+		}
+		if id = entry&v.idMask - 1; (entry^uint32(hash))&^v.idMask == 0 && bytes.Equal(v.Bytes(id), word) {
+			return id, slot, true
+		}
+	}
+}
+
+// Add returns the id of a word, giving it the next one if it is new.
+// The word must not be empty, and must hold no ASCII white space or NUL.
+func (v *Vocabulary) Add(word []byte) (ID, error) {
+	used := 0
+	if v.words > 0 {
+		used = v.offset(v.words)
+	}
+	end := used + len(word) + 1
+	if end+slack > len(v.spellings) || offsetSize*v.words+2*slack > len(v.offsets) || v.words >= len(v.index)/4*3 {
+		if err := v.reserve(v.words+1, end); err != nil {
+			return Unknown, err
+		}
+	}
+	hash := hashWord(word)
+	id, slot, found := v.probe(word, hash)
+	if found {
+		return id, nil
+	}
+	copy(v.spellings[used:], word)
+	v.spellings[end-1] = ' '
+	v.words++
+	le.PutUint64(v.offsets[offsetSize*v.words:], uint64(end))
+	atomic.StoreUint32(&v.index[slot], uint32(hash)&^v.idMask|uint32(v.words))
+	return ID(v.words - 1), nil
+}
+
+// reserve makes room for this many words and bytes of spellings.
+func (v *Vocabulary) reserve(words, size int) (err error) {
+	if words > MaxWords {
+		return fmt.Errorf("more than %d distinct words; give a list of words with --vocab", MaxWords)
+	}
+	v.growth.Lock()
+	defer v.growth.Unlock()
+	grow := func(a *mmap.Array[byte], need int) []byte {
+		if need += 2 * slack; need > len(a.Data) {
+			err = cmp.Or(err, a.Grow(max(4096, 2*need)))
+		}
+		return a.Data
+	}
+	v.spellings, v.offsets = grow(v.spellingMem, size), grow(v.offsMem, offsetSize*words)
+	if err != nil || words <= len(v.index)/4*3 {
+		return err
+	}
+	v.indexMem.Free() // first, since the spellings are enough to rebuild it
+	if v.indexMem, v.idMask, err = v.buildIndex(min(max(256, 2*words), 1<<32-1)); err != nil {
+		v.index = nil
+		return err
+	}
+	v.index = v.indexMem.Data
+	return nil
+}
+
+func indexMask(slots int) uint32 { return uint32(1<<bits.Len(uint(slots)) - 1) }
+
+// buildIndex inserts the words in order, which leaves the early and so the frequent ones in their home slots.
+func (v *Vocabulary) buildIndex(slots int) (*mmap.Array[uint32], uint32, error) {
+	memory, err := mmap.Make[uint32](slots)
+	if err != nil {
+		return nil, 0, err
+	}
+	index, mask := memory.Data, indexMask(slots)
+	var hashes [lookupBatch]uint64
+	for first := 0; first < v.words; first += lookupBatch {
+		batch := hashes[:min(lookupBatch, v.words-first)]
+		for i := range batch {
+			batch[i] = hashWord(v.Bytes(ID(first + i)))
+		}
+		for _, hash := range batch {
+			atomic.LoadUint32(&index[home(hash, slots)]) // lets the cache misses overlap
+		}
+		for i, hash := range batch {
+			slot := home(hash, slots)
+			for index[slot] != 0 {
+				if slot++; slot == slots {
+					slot = 0
+				}
+			}
+			index[slot] = uint32(hash)&^mask | uint32(first+i+1)
+		}
+	}
+	return memory, mask, nil
+}
