@@ -219,9 +219,14 @@ func (w *Workspace) Drop(names ...string) error {
 	return nil
 }
 
+// Due tells whether Checkpoint would save, for a step that has buffers to flush first.
+func (w *Workspace) Due() bool {
+	return w.dir != "" && time.Since(w.savedAt) >= cmp.Or(w.env.CheckpointEvery, 30*time.Second)
+}
+
 // Checkpoint saves the tracked states if enough time has passed since the last save.
 func (w *Workspace) Checkpoint() error {
-	if w.dir == "" || time.Since(w.savedAt) < cmp.Or(w.env.CheckpointEvery, 30*time.Second) {
+	if !w.Due() {
 		return nil
 	}
 	return w.save()

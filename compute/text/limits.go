@@ -117,11 +117,11 @@ func (s *Stream) cut(ctx context.Context, sp *spool, options Options) error {
 	err = job.ForEach(ctx, min(len(buffers), 4), s.pieces(), func(worker, i int) error {
 		from, to := s.piece(i)
 		defer s.Release(from, to)
-		ids := append(buffers[worker][:0], s.IDs[from:to]...)
+		buffers[worker] = append(buffers[worker][:0], s.IDs[from:to]...)
+		ids := buffers[worker]
 		for i, id := range ids {
 			ids[i] = renamed[id]
 		}
-		buffers[worker] = ids
 		_, err := sp.ids.WriteAt(mmap.Bytes(ids), 4*int64(from))
 		return err
 	})
