@@ -207,6 +207,9 @@ func (f *File) Verify(ctx context.Context, env job.Env) error {
 	})
 }
 
+// Release stops counting the file as resident memory. It stays readable.
+func (f *File) Release() { f.mapping.Release(f.mapping.Data) }
+
 // Close unmaps the file. No section may be used afterwards.
 func (f *File) Close() error {
 	f.input.Close()

@@ -146,6 +146,9 @@ func (r *chunker) choose(c *chunk) (used int) {
 // finished gives back the part of a mapped input that lies before the end of c.
 // Calls follow the order of the chunks.
 func (c *chunk) finished() {
+	if c.file != nil && c.last {
+		c.file.Release()
+	}
 	if c.mapping == nil {
 		return
 	}

@@ -23,6 +23,8 @@ type Options struct {
 // AttachKind is a kind of file whose words Read takes in, in their turn, leaving the rest of it to the caller.
 type AttachKind struct {
 	container.Kind
+	// Check, if set, may refuse a file before any text is read.
+	Check func(Attachment) error
 	// Frequencies returns how often each of the file's own ids occurs. Limits need that.
 	Frequencies func(context.Context, job.Env, Attachment) ([]uint64, error)
 }
@@ -67,6 +69,13 @@ func Read(ctx context.Context, ws *job.Workspace, inputs []string, options Optio
 func (s *Stream) read(ctx context.Context, ws *job.Workspace, options Options) error {
 	if err := s.settle(options); err != nil {
 		return err
+	}
+	for _, a := range s.Attached {
+		if check := options.Attach.Check; check != nil {
+			if err := check(a); err != nil {
+				return err
+			}
+		}
 	}
 	cut, err := openSpool(ws, "cut")
 	if err != nil {

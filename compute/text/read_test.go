@@ -214,18 +214,9 @@ func TestAVocabularyThatOutgrowsMemoryIsRefused(t *testing.T) {
 func TestTokenFilesReadAsTheirText(t *testing.T) {
 	ctx, dir := context.Background(), t.TempDir()
 	texts, tok := files(t, dir, "B a\n\nc\n", "c D\n"), filepath.Join(dir, "a.tok")
-	s, err := Load(ctx, job.Env{}, texts[:1], Options{Settings: Settings{Lowercase: true}})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer s.Close()
-	out, err := job.Create(job.Env{}, tok)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer out.Close()
-	if err := s.Write(ctx, job.Env{}, out); err != nil {
-		t.Fatal(err)
+	summary, err := TokenizeFile(ctx, job.Env{}, texts[:1], tok, Options{Settings: Settings{Lowercase: true}})
+	if want := (Summary{Tokens: 3, Sequences: 3, Vocabulary: 3}); err != nil || summary != want {
+		t.Fatalf("got %v, %v", summary, err)
 	}
 	for want, paths := range map[string][]string{"b a | | c |": {tok}, "c d | b a | | c |": {texts[1], tok}} {
 		if got, err := spelt(job.Env{}, Options{}, paths...); got != want || err != nil {

@@ -73,6 +73,7 @@ func (s *source) inspect(env job.Env, kinds []container.Kind) (err error) {
 			return err
 		}
 		s.lexicon, err = LoadLexicon(s.file)
+		s.file.Release() // there may be many, and each waits for its turn
 	case arpaStart.Match(in.Head):
 		err = fmt.Errorf("%s is an ARPA model, not text; `ngramd score`, `eval`, `next` and `export` take it as their first argument", s.name)
 	case IsKenLMBinary(in.Head):

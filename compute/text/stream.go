@@ -1,6 +1,7 @@
 package text
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -100,32 +101,32 @@ func (s *Stream) pieces() int { return (len(s.IDs) + pieceSize - 1) / pieceSize 
 
 func (s *Stream) piece(i int) (from, to int) { return i * pieceSize, min((i+1)*pieceSize, len(s.IDs)) }
 
-// Frequencies returns how often each id occurs.
-func (s *Stream) Frequencies(ctx context.Context) ([]uint64, error) {
-	frequencies := make([]uint64, s.Vocabulary.Len())
-	return frequencies, job.ForEach(ctx, 1, s.pieces(), func(_, i int) error {
+// each visits all the ids in order, without keeping them resident.
+func (s *Stream) each(ctx context.Context, visit func(ids []ID, times uint64)) error {
+	return job.ForEach(ctx, 1, s.pieces(), func(_, i int) error {
 		from, to := s.piece(i)
-		defer s.Release(from, to)
-		s.Stretches(from, to, func(from, to int, times uint64) {
-			for _, id := range s.IDs[from:to] {
-				frequencies[id] += times
-			}
-		})
+		s.Stretches(from, to, func(from, to int, times uint64) { visit(s.IDs[from:to], times) })
+		s.Release(from, to)
 		return nil
 	})
 }
 
-// Write stores the stream in out, and commits it.
-func (s *Stream) Write(ctx context.Context, env job.Env, out *job.Output) error {
-	w, err := container.NewWriter(out, StreamKind)
-	if err != nil {
-		return err
-	}
+// Frequencies returns how often each id occurs.
+func (s *Stream) Frequencies(ctx context.Context) ([]uint64, error) {
+	frequencies := make([]uint64, s.Vocabulary.Len())
+	return frequencies, s.each(ctx, func(ids []ID, times uint64) {
+		for _, id := range ids {
+			frequencies[id] += times
+		}
+	})
+}
+
+func (s *Stream) write(ctx context.Context, w *container.Writer) error {
 	if err := w.File().Expect(4*int64(len(s.IDs))+s.Vocabulary.Size(), "the token stream"); err != nil {
 		return err
 	}
 	start := w.Reserve("ids", 4*int64(len(s.IDs)))
-	err = job.ForEach(ctx, 1, s.pieces(), func(_, i int) error {
+	err := job.ForEach(ctx, 1, s.pieces(), func(_, i int) error {
 		from, to := s.piece(i)
 		defer s.Release(from, to)
 		_, err := w.File().WriteAt(mmap.Bytes(s.IDs[from:to]), start+4*int64(from))
@@ -135,10 +136,7 @@ func (s *Stream) Write(ctx context.Context, env job.Env, out *job.Output) error 
 		return err
 	}
 	w.Add("repeats", mmap.Bytes(s.Repeats))
-	if err := s.Store(w); err != nil {
-		return err
-	}
-	return w.Commit(ctx, env)
+	return s.Store(w)
 }
 
 // adopt makes the stream a view of a token stream file, having checked all of it.
@@ -170,4 +168,48 @@ func (s *Stream) adopt(ctx context.Context, env job.Env, f *container.File) erro
 		}
 		return nil
 	})
+}
+
+// Summary describes a token stream.
+type Summary struct {
+	Tokens     uint64 `json:"tokens"` // without </s>
+	Sequences  uint64 `json:"sequences"`
+	Vocabulary int    `json:"vocabulary"` // without <unk>, <s> and </s>
+	Markers    int64  `json:"dropped_markers,omitempty"`
+}
+
+// Summarise reads the whole stream.
+func (s *Stream) Summarise(ctx context.Context) (Summary, error) {
+	summary := Summary{Vocabulary: s.Vocabulary.Len() - int(FirstWord), Markers: s.Markers}
+	err := s.each(ctx, func(ids []ID, times uint64) {
+		var ends uint64
+		for _, id := range ids {
+			ends += (uint64(id^End) - 1) >> 63
+		}
+		summary.Tokens, summary.Sequences = summary.Tokens+(uint64(len(ids))-ends)*times, summary.Sequences+ends*times
+	})
+	return summary, err
+}
+
+// TokenizeFile reads the inputs into a token stream file. If it is stopped, the same call carries on.
+func TokenizeFile(ctx context.Context, env job.Env, inputs []string, output string, options Options) (Summary, error) {
+	ws, err := job.Resume(env, output, "tokenize "+options.String(), options.Files(inputs...)...)
+	if err != nil {
+		return Summary{}, err
+	}
+	defer ws.Close()
+	w, err := container.NewWriter(ws.Output, StreamKind)
+	if err != nil {
+		return Summary{}, err
+	}
+	s, err := Read(ctx, ws, inputs, options)
+	if err != nil {
+		return Summary{}, err
+	}
+	defer s.Close()
+	summary, err := s.Summarise(ctx)
+	if err = cmp.Or(err, s.write(ctx, w)); err != nil {
+		return Summary{}, err
+	}
+	return summary, w.Commit(ctx, env)
 }

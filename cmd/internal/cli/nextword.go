@@ -101,3 +101,16 @@ func (a GenerateArgs) Generate(s *Session, p nextword.Predictor, decoding nextwo
 	}
 	return Summarise(s, map[string][]sample{"samples": samples})
 }
+
+// EvalArgs is the command eval of either program, after its model.
+type EvalArgs struct {
+	Texts []string `arg:"" name:"text" help:"Test text or token streams; - is standard input."`
+	FormatFlags
+	OOV    string `name:"oov" enum:"unk,drop,skip" default:"unk" help:"Unknown words are scored as <unk> (unk), deleted (drop), or skipped with every window that holds one (skip)."`
+	Window uint8  `placeholder:"K" help:"Choose the positions as if the context had K words, to compare models on the same ones."`
+}
+
+// Metrics judges p on the texts.
+func (a EvalArgs) Metrics(s *Session, p nextword.Predictor) (nextword.Metrics, error) {
+	return nextword.EvaluateFiles(s.Ctx, s.Env, p, a.Texts, a.Format(), nextword.EvalOptions{OOV: nextword.OOV(a.OOV), Window: int(a.Window)})
+}

@@ -1,0 +1,96 @@
+package bench
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/markern/markern/internal/testkit"
+)
+
+// workDir holds the programs and the inputs that several benchmarks use.
+var workDir string
+
+func TestMain(m *testing.M) {
+	var err error
+	if workDir, err = os.MkdirTemp("", "markern-bench-"); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	code := m.Run()
+	os.RemoveAll(workDir)
+	os.Exit(code)
+}
+
+var built sync.Map
+
+// program builds ngramd or krrbatch once, and returns its path.
+func program(b *testing.B, name string) string {
+	b.Helper()
+	path := filepath.Join(workDir, name)
+	if _, done := built.LoadOrStore(name, true); !done {
+		run(b, exec.Command("go", "build", "-o", path, "../cmd/"+name))
+	}
+	return path
+}
+
+// peer returns the path of another program, or skips.
+func peer(b *testing.B, name string) string {
+	b.Helper()
+	path, err := exec.LookPath(name)
+	if err != nil {
+		b.Skipf("the peer %s is not on PATH", name)
+	}
+	return path
+}
+
+// usage is what a process took, from its start to its exit.
+type usage struct {
+	seconds, cpuSeconds, peakMiB float64
+	output                       []byte // unless the command had its own Stdout
+}
+
+func run(b *testing.B, cmd *exec.Cmd) usage {
+	b.Helper()
+	var stdout, stderr bytes.Buffer
+	if cmd.Stderr = &stderr; cmd.Stdout == nil {
+		cmd.Stdout = &stdout
+	}
+	// A child's peak starts at its parent's, so forget ours where Linux allows that.
+	_ = os.WriteFile("/proc/self/clear_refs", []byte("5"), 0)
+	start := time.Now()
+	if err := cmd.Run(); err != nil {
+		b.Fatalf("%v: %v\n%s", cmd.Args, err, stderr.Bytes())
+	}
+	state := cmd.ProcessState
+	return usage{
+		time.Since(start).Seconds(), (state.UserTime() + state.SystemTime()).Seconds(),
+		float64(state.SysUsage().(*syscall.Rusage).Maxrss) / 1024, stdout.Bytes(),
+	}
+}
+
+// reading makes the file at path the standard input of cmd.
+func reading(b *testing.B, path string, cmd *exec.Cmd) *exec.Cmd {
+	b.Helper()
+	file, err := os.Open(path)
+	testkit.Must(b, err)
+	b.Cleanup(func() { file.Close() })
+	cmd.Stdin = file
+	return cmd
+}
+
+// compare reports our time and memory beside a peer's. The speed-up is its time over ours.
+func compare(b *testing.B, ours, theirs usage) {
+	b.Helper()
+	b.ReportMetric(ours.seconds*1e9, "ns/op")
+	b.ReportMetric(ours.peakMiB, "peak-MiB")
+	b.ReportMetric(theirs.seconds, "peer-sec")
+	b.ReportMetric(theirs.peakMiB, "peer-peak-MiB")
+	b.ReportMetric(theirs.seconds/ours.seconds, "speed-up")
+}
