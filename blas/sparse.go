@@ -1,0 +1,56 @@
+package blas
+
+// Sparse is a matrix in compressed rows: row i has Value[k] in column Index[k] for Start[i] ≤ k < Start[i+1],
+// and its columns ascend.
+type Sparse[T Float] struct {
+	Cols  int
+	Start []int
+	Index []int32
+	Value []T
+}
+
+// NewSparse returns a matrix without rows.
+func NewSparse[T Float](cols int) *Sparse[T] { return &Sparse[T]{Cols: cols, Start: []int{0}} }
+
+// Dims returns the shape.
+func (s *Sparse[T]) Dims() (rows, cols int) { return len(s.Start) - 1, s.Cols }
+
+// Row returns the columns and values of row i, without copying.
+func (s *Sparse[T]) Row(i int) ([]int32, []T) {
+	return s.Index[s.Start[i]:s.Start[i+1]], s.Value[s.Start[i]:s.Start[i+1]]
+}
+
+// ReadRow copies row i, with its zeros, to dst.
+func (s *Sparse[T]) ReadRow(dst []float64, i int) {
+	clear(dst)
+	index, value := s.Row(i)
+	for k, j := range index {
+		dst[j] = float64(value[k])
+	}
+}
+
+// Put adds an element to the row being built, unless it is zero.
+func (s *Sparse[T]) Put(column int32, value T) {
+	if value != 0 {
+		s.Index, s.Value = append(s.Index, column), append(s.Value, value)
+	}
+}
+
+// EndRow closes the row being built.
+func (s *Sparse[T]) EndRow() { s.Start = append(s.Start, len(s.Index)) }
+
+// RowRange returns the view of rows i to k−1.
+func (s *Sparse[T]) RowRange(i, k int) *Sparse[T] {
+	return &Sparse[T]{s.Cols, s.Start[i : k+1], s.Index, s.Value}
+}
+
+// PickRows returns a copy of the listed rows.
+func (s *Sparse[T]) PickRows(rows []int) *Sparse[T] {
+	picked := NewSparse[T](s.Cols)
+	for _, i := range rows {
+		index, value := s.Row(i)
+		picked.Index, picked.Value = append(picked.Index, index...), append(picked.Value, value...)
+		picked.EndRow()
+	}
+	return picked
+}
