@@ -30,6 +30,13 @@ type Rows interface {
 	ReadRow(dst []float64, i int)
 }
 
+// Cells is a matrix of which single elements are cheap to read.
+type Cells interface {
+	Rows
+	// ReadCells fills dst with the listed columns of row i.
+	ReadCells(dst []float64, i int, cols []int)
+}
+
 // Matrix is a row-major view: element (i, j) is Data[i·Stride+j]. Copies share their data.
 type Matrix[T Float] struct {
 	Rows, Cols, Stride int
@@ -63,6 +70,14 @@ func (m Matrix[T]) Row(i int) []T {
 
 // ReadRow copies row i to dst.
 func (m Matrix[T]) ReadRow(dst []float64, i int) { Convert(dst, m.Row(i)) }
+
+// ReadCells copies the listed columns of row i to dst.
+func (m Matrix[T]) ReadCells(dst []float64, i int, cols []int) {
+	row := m.Row(i)
+	for k, j := range cols {
+		dst[k] = float64(row[j])
+	}
+}
 
 // Slice returns the view of rows i to k−1 and columns j to l−1.
 func (m Matrix[T]) Slice(i, k, j, l int) Matrix[T] {

@@ -1,5 +1,7 @@
 package blas
 
+import "slices"
+
 // Sparse is a matrix in compressed rows: row i has Value[k] in column Index[k] for Start[i] ≤ k < Start[i+1],
 // and its columns ascend.
 type Sparse[T Float] struct {
@@ -26,6 +28,17 @@ func (s *Sparse[T]) ReadRow(dst []float64, i int) {
 	index, value := s.Row(i)
 	for k, j := range index {
 		dst[j] = float64(value[k])
+	}
+}
+
+// ReadCells copies the listed columns of row i to dst.
+func (s *Sparse[T]) ReadCells(dst []float64, i int, cols []int) {
+	index, value := s.Row(i)
+	for k, j := range cols {
+		dst[k] = 0
+		if at, found := slices.BinarySearch(index, int32(j)); found {
+			dst[k] = float64(value[at])
+		}
 	}
 }
 

@@ -1,0 +1,231 @@
+package learn
+
+import (
+	"fmt"
+	"math"
+	"sync"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/markern/markern/blas"
+	"github.com/markern/markern/compute/job"
+	"github.com/markern/markern/compute/solve"
+)
+
+func bytesOf(n int64) string { return job.Bytes(n) }
+
+// accuracy is the largest residual that an exact solve keeps, as a share of the target's standard deviation.
+const accuracy = 5e-4
+
+// exact finds the cheapest way to the exact solution of a ridge problem in its dual form.
+// Costs are in flops of a matrix product.
+type exact struct {
+	*problem
+	survey
+	task              solve.Ridge
+	spread, tolerance []float64
+	result            fitted
+	precise           func() solve.Operator[float64]
+}
+
+func newExact(p *problem, task solve.Ridge, s survey) *exact {
+	e := &exact{problem: p, survey: s, task: task, spread: spreads(task)}
+	e.precise = sync.OnceValue(func() solve.Operator[float64] { return gram[float64](p.run, p.Kernel, p.x) })
+	for k, alpha := range task.Alphas {
+		// Away from the rows, a residual can grow by √(k(x, x)/alpha)/2.
+		tolerance := accuracy * min(1, max(1e-6, 2*math.Sqrt(alpha*float64(len(p.w))/(p.total()*s.largest))))
+		if p.rough {
+			tolerance *= 50
+		}
+		e.tolerance = append(e.tolerance, tolerance*e.spread[k])
+		e.wide = e.wide || alpha < 1e-6*s.norm || e.spread[k] > 0 && !moderate(e.spread[k]/max(1, alpha))
+	}
+	return e
+}
+
+func (e *exact) solve() fitted {
+	n := len(e.w)
+	solved := e.run.Err() != nil
+	if manyFactors := len(e.task.ByAlpha()) > 20 && n <= spectralRows && e.Solver == Auto; !solved && !manyFactors {
+		if !e.wide {
+			solved = attempt[float32](e)
+		}
+		if !solved && !e.Float64 {
+			e.run.Notef("float32 is not precise enough for this problem: working in float64")
+		}
+		solved = solved || attempt[float64](e)
+	}
+	if !solved && e.run.Err() == nil {
+		e.bySpectrum()
+	}
+	e.result.centres, e.result.Exact = solve.Sequence(0, n), true
+	return e.result
+}
+
+func (e *exact) reset(solver Solver, wide bool) {
+	e.result = fitted{Solution: solve.NewSolution(e.task.Y.Dims()), Report: Report{Solver: solver, Residual: new(float64)}, wide: wide}
+}
+
+// factoringCost returns the cost of the Cholesky solves.
+func (e *exact) factoringCost() float64 {
+	n := float64(len(e.w))
+	return float64(len(e.task.ByAlpha()))*n*n*(n/3+(e.cost+storingCost)/2) + 2*n*n*float64(e.task.Y.Rows)
+}
+
+// storingCost is the cost of writing an entry to memory, or reading it back.
+const storingCost = 60
+
+// stepCost returns the cost of a step of conjugate gradients.
+func (e *exact) stepCost(rank int) float64 {
+	n, t := float64(len(e.w)), float64(e.task.Y.Rows)
+	return n*n/2*(min(e.cost, 2*storingCost)+min(20*t, 40+4*t)) + 2*n*float64(rank)*max(storingCost, 2*t)
+}
+
+// attempt solves in one precision, and reports whether that was enough.
+func attempt[T blas.Float](e *exact) bool {
+	n, t := len(e.w), e.task.Y.Rows
+	bytes := solve.LowerBytes[T](n) + e.held(true, 5, t)
+	iterative := e.Solver == CG || e.Solver == Auto &&
+		(bytes > e.run.Spare() || floats.Min(e.task.Alphas) > 0 && e.factoringCost() > max(1e10, 16*e.stepCost(0)))
+	k := gram[T](e.run, e.Kernel, e.x)
+	if iterative {
+		rival := math.Inf(1)
+		if e.Solver == Auto && bytes <= e.run.Spare() {
+			rival = e.factoringCost()
+		}
+		if done := byGradients(e, k, rival); done || math.IsInf(rival, 1) {
+			return done || blas.Size[T]() == 8 // nothing better is left to try
+		}
+		e.run.Notef("the spectrum decays slowly, so that Cholesky is the faster")
+	}
+	e.run.Notef("solver: Cholesky in %T, in %s", T(0), bytesOf(bytes))
+	if !e.needs(bytes, fmt.Sprintf("a Cholesky factor of %d rows in %T", n, T(0)), "--solver cg, which is exact too") {
+		return true
+	}
+	e.reset(Cholesky, blas.Size[T]() == 8)
+	for _, targets := range e.task.ByAlpha() {
+		free, part := e.run.Scope(), e.task.Pick(targets)
+		inverse := solve.Factor(e.run, part, k)
+		ok := inverse != nil && e.run.Err() == nil && e.finish(targets, part.Direct(inverse), inverse, blas.Size[T]() == 8, 10)
+		if free(); !ok {
+			return e.run.Err() != nil
+		}
+	}
+	return true
+}
+
+// byGradients gives up, as early as it can tell, if it would cost more than rival.
+func byGradients[T blas.Float](e *exact, k solve.Operator[T], rival float64) bool {
+	defer e.run.Scope()()
+	n, t, size := len(e.w), e.task.Y.Rows, int64(blas.Size[T]())
+	e.reset(CG, size == 8)
+	held := e.held(true, 9, t)
+	bytes := func(rank int) int64 {
+		return held + int64(rank)*(int64(n)*size+int64(rank)*int64(8+4*min(8, len(e.task.ByAlpha()))))
+	}
+	building := func(rank int) float64 { return 2.5 * float64(n) * float64(rank) * float64(rank) }
+	most := n
+	for most > 64 && (bytes(most) > e.run.Spare() || building(most) > 0.3*rival) {
+		most = most * 15 / 16
+	}
+	e.run.Notef("solver: conjugate gradients in %T with a preconditioner of rank %d or less, in at most %s", T(0), most, bytesOf(bytes(most)))
+	if !e.needs(bytes(most), fmt.Sprintf("an exact solve of %d rows", n), "--centers 1000 for an approximate one") {
+		return true
+	}
+
+	// The rank grows until building it costs about half of what the steps then will.
+	low := solve.NewLowRank(e.run, k, e.w, most, e.random(streamPivots))
+	phase, end := e.run.Begin("preconditioner", most, "pivots")
+	steps := 1.0
+	for low.Grow(e.run) {
+		phase.Add(int64(low.F.Rows) - phase.Done())
+		steps = e.expectedSteps(low.Gain)
+		if building(low.F.Rows) > 0.5*steps*e.stepCost(low.F.Rows) {
+			break
+		}
+	}
+	end()
+	step, spent := e.stepCost(low.F.Rows), building(low.F.Rows)
+	if low.F.Rows == most && steps*step > 1.5*rival || e.run.Err() != nil {
+		return e.run.Err() != nil
+	}
+	inverse := low.Inverse(e.run, e.task.Alphas)
+	product := solve.Symmetric(e.run, solve.Cheapest(e.run, k, e.run.Spare()-held+int64(most-low.F.Rows)*int64(n)*size))
+	var history []float64
+	s := e.task.Iterate(e.run, product, inverse, nil, solve.Limits{Tolerance: e.tolerance, Watch: e.watch,
+		Continue: func(iterations int, excess float64) bool {
+			history = append(history, math.Log(excess))
+			if half := len(history) / 2; half >= 2 && spent+float64(iterations)*step > 0.15*rival {
+				perStep := (floats.Min(history[:half]) - floats.Min(history)) / float64(len(history)-half)
+				return math.Log(excess)*step < perStep*rival && float64(iterations)*step < 2*rival
+			}
+			return iterations < 2000
+		}})
+	e.run.Notef("rank %d, %d steps (expected %.0f)", low.F.Rows, s.Iterations, steps)
+	if !s.Converged {
+		e.result.Solution = s
+		e.measure(solve.Sequence(0, t), s)
+		return e.run.Err() != nil
+	}
+	return e.finish(solve.Sequence(0, t), s, inverse, size == 8, 2*s.Iterations+10)
+}
+
+// expectedSteps applies the usual bound to a condition number that follows what the last pivots gained.
+func (e *exact) expectedSteps(gain float64) float64 {
+	k := floats.MinIdx(e.task.Alphas)
+	condition := 1 + 8*gain/max(e.task.Alphas[k], 1e-15*e.norm)
+	return 1 + 0.5*math.Sqrt(condition)*math.Log(2*max(e.spread[k], 1e-300)/max(e.tolerance[k], 1e-303))
+}
+
+// measure recomputes a sample of the residuals in float64, records them, and tells whether they are within the tolerance.
+func (e *exact) measure(targets []int, s solve.Solution) bool {
+	ok, n := true, len(e.w)
+	if e.rough || e.run.Err() != nil {
+		return true
+	}
+	rows := choose(e.random(streamSurvey), n, max(192, (1<<22)/n))
+	for k, residual := range e.task.Pick(targets).Residuals(e.run, e.precise(), s, rows) {
+		if residual != 0 {
+			*e.result.Residual = max(*e.result.Residual, residual/e.spread[targets[k]])
+			ok = ok && residual <= 1.2*e.tolerance[targets[k]]
+		}
+	}
+	return ok
+}
+
+// finish records the solution of some targets. One from float32 that falls short is first refined against the
+// kernel in float64, with the same inverse.
+func (e *exact) finish(targets []int, s solve.Solution, inverse solve.Inverse, wide bool, steps int) bool {
+	before := *e.result.Residual
+	if !e.measure(targets, s) && !wide {
+		e.run.Notef("float32 leaves a residual of %.1e: refining in float64", *e.result.Residual)
+		earlier := s.Iterations
+		s = e.task.Pick(targets).Iterate(e.run, solve.Symmetric(e.run, e.precise()), inverse, &s, solve.Limits{
+			Tolerance: solve.Gather(e.tolerance, targets), Continue: func(iterations int, _ float64) bool { return iterations < steps },
+		})
+		if s.Iterations += earlier; !s.Converged {
+			return e.run.Err() != nil
+		}
+		*e.result.Residual, e.result.wide = before, true
+		e.measure(targets, s)
+	}
+	e.result.Place(targets, s)
+	return true
+}
+
+// spectralRows is the most rows for which an eigendecomposition is cheap.
+const spectralRows = 2500
+
+func (e *exact) bySpectrum() {
+	n := len(e.w)
+	bytes := 40*int64(n)*int64(n) + e.held(true, 5, e.task.Y.Rows)
+	e.run.Notef("solver: an eigendecomposition in float64 for the solution of least norm, in %s", bytesOf(bytes))
+	if n > blas.MaxEigen {
+		e.run.Fail(fmt.Errorf("the kernel of %d rows is singular, and the solution of least norm takes at most %d; raise --alpha, or give --centers", n, blas.MaxEigen))
+	}
+	if e.needs(bytes, fmt.Sprintf("the solution of least norm for %d rows", n), "a larger --alpha") {
+		e.reset(Eigen, true)
+		e.result.Solution = e.task.KernelSpectrum(e.run, e.precise()).Solve(e.task)
+		e.measure(solve.Sequence(0, e.task.Y.Rows), e.result.Solution)
+	}
+}

@@ -1,0 +1,107 @@
+package learn
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/markern/markern/blas"
+	"github.com/markern/markern/compute/solve"
+)
+
+// defaultCentres is the number of Nyström centres when none is asked for.
+const defaultCentres = 4000
+
+// basis is a set of centres with the features that they give.
+type basis[T blas.Float] struct {
+	solve.Features[T]
+	sketch  solve.Sketch[T]
+	centres []int
+	// complete tells that the centres span every row, to rounding, so that nothing is approximated.
+	complete bool
+}
+
+// newBasis picks up to m centres by randomly pivoted Cholesky on a sample of the rows. Beside uniform centres these
+// cover sparse regions better and never repeat; and the same factor whitens them and sketches their features.
+// With m zero it takes as many as the default and the memory allow.
+func newBasis[T blas.Float](p *problem, m, rowsPerCentre, systems int) (b basis[T]) {
+	n, size := len(p.w), int64(blas.Size[T]())
+	bytes := func(m, rows int) int64 {
+		return p.held(false, 2, systems) + int64(m)*(int64(rows)*size+int64(m)*(size+14)+200*int64(systems)) + min(64<<20, 8*int64(n)*int64(m))
+	}
+	if m == 0 {
+		for m = min(n, defaultCentres); m > 100 && bytes(m, min(n, 4*m)) > p.run.Spare(); {
+			m = m * 15 / 16
+		}
+	}
+	m = min(m, n)
+	rows := min(n, max(rowsPerCentre*m, 10_000))
+	for rows > 2*m && bytes(m, rows) > p.run.Spare() {
+		rows = rows * 15 / 16
+	}
+	if m < n {
+		p.run.Notef("solver: up to %d Nyström centres in %T, in %s; the result is approximate", m, T(0), bytesOf(bytes(m, rows)))
+	} else {
+		p.run.Notef("solver: Cholesky features of all the rows in %T, in %s", T(0), bytesOf(bytes(m, rows)))
+	}
+	if !p.needs(bytes(m, rows), fmt.Sprintf("a fit with %d centres", m), "fewer --centers") {
+		return b
+	}
+	rng := p.random(streamPivots)
+	sample := choose(rng, n, rows)
+	low := solve.NewLowRank(p.run, gram[T](p.run, p.Kernel, p.x.pick(sample)), solve.Gather(p.w, sample), m, rng)
+	phase, end := p.run.Begin("centres", m, "centres")
+	for low.Grow(p.run) {
+		phase.Add(int64(low.F.Rows) - phase.Done())
+	}
+	end()
+	b.centres, b.complete = solve.Gather(sample, low.Pivots), rows == n && (m == n || low.F.Rows < m)
+	b.sketch = solve.Sketch[T]{F: low.F, Rows: sample, Stands: slices.Repeat([]float64{float64(n) / float64(rows)}, rows)}
+	kernelAt := against[T](p.Kernel, p.x.pick(b.centres))
+	b.Features = solve.Features[T]{
+		Rows: n, Cols: len(b.centres), L: low.Factor(p.run), Intercept: !p.NoIntercept,
+		Block: func(from, to int) solve.Tiles[T] { return kernelAt(nil, p.x.span(from, to)) },
+	}
+	return b
+}
+
+// nystromRidge solves among the centres' functions: by conjugate gradients for few targets, and through the
+// normal equations when one pass costs less than a dozen of theirs.
+func nystromRidge[T blas.Float](p *problem, task solve.Ridge, s survey) fitted {
+	n, m, t := float64(len(p.w)), float64(cmp.Or(p.Centres, defaultCentres)), float64(task.Y.Rows)
+	iterative := floats.Min(task.Alphas) > 0 && n*2*m > 12*n*(s.cost+min(20*t, 40+4*t))+10*m*m && n > 8*m
+	rowsPerCentre := 4
+	if iterative {
+		rowsPerCentre = 8
+	}
+	b := newBasis[T](p, p.Centres, rowsPerCentre, task.Y.Rows)
+	f := fitted{Report: Report{Solver: Nystrom, Exact: b.complete, Residual: new(float64)}, centres: b.centres, wide: blas.Size[T]() == 8}
+	if p.run.Err() != nil {
+		return f
+	}
+	if iterative {
+		spread, tolerance := spreads(task), 2*accuracy
+		if p.rough {
+			tolerance *= 10
+		}
+		var left []float64
+		f.Solution, left = b.Iterate(p.run, task, b.sketch, solve.Limits{
+			Tolerance: floats.ScaleTo(make([]float64, len(spread)), tolerance, spread),
+			Continue:  func(iterations int, _ float64) bool { return float64(iterations) < math.Max(30, 2*m/s.cost) },
+		})
+		for k, v := range left {
+			if v > 0 {
+				*f.Residual = max(*f.Residual, v/spread[k])
+			}
+		}
+		if f.Solution.Converged {
+			return f
+		}
+		p.run.Notef("conjugate gradients converge slowly here: summing the normal equations instead")
+	}
+	f.Solution, *f.Residual = b.OnePass(p.run, task)
+	return f
+}

@@ -1,0 +1,148 @@
+package solve
+
+import "github.com/markern/markern/blas"
+
+// Tiles is a matrix that hands out its blocks. Several goroutines may ask at once.
+type Tiles[T blas.Float] interface {
+	Dims() (rows, cols int)
+	// Tile returns the block at (row, col) that has the shape of scratch: scratch itself, filled, or a read-only view.
+	Tile(scratch blas.Matrix[T], row, col int) blas.Matrix[T]
+}
+
+// Operator is a matrix whose entries are computed on demand.
+type Operator[T blas.Float] interface {
+	Tiles[T]
+	// Pick returns the operator of the listed rows and columns; nil keeps them all.
+	Pick(rows, cols []int) Operator[T]
+	// Diagonal returns the diagonal of a symmetric operator.
+	Diagonal() []float64
+	// Cost returns the time that one entry takes, in flops of a matrix product.
+	Cost() float64
+	// Factors returns A and B if the operator is A·Bᵀ, so that a product need not form it.
+	Factors() (a, b blas.Matrix[T], ok bool)
+}
+
+// Dense is a stored matrix as Tiles.
+type Dense[T blas.Float] struct{ blas.Matrix[T] }
+
+// Tile returns a view.
+func (d Dense[T]) Tile(scratch blas.Matrix[T], row, col int) blas.Matrix[T] {
+	return d.Slice(row, row+scratch.Rows, col, col+scratch.Cols)
+}
+
+// side is the side of a tile: it stays in a level-2 cache from its product through its epilogue to its use.
+func side[T blas.Float]() int {
+	if blas.Size[T]() == 4 {
+		return 384
+	}
+	return 256
+}
+
+// fill copies the block of k at (row, col) to dst, tile by tile.
+func fill[T blas.Float](dst blas.Matrix[T], k Tiles[T], row, col int) {
+	s := side[T]()
+	for i := 0; i < dst.Rows; i += s {
+		for j := 0; j < dst.Cols; j += s {
+			part := dst.Slice(i, min(i+s, dst.Rows), j, min(j+s, dst.Cols))
+			if tile := k.Tile(part, row+i, col+j); &tile.Data[0] != &part.Data[0] {
+				blas.Copy(part, tile)
+			}
+		}
+	}
+}
+
+// Fill copies all of k to dst.
+func Fill[T blas.Float](r *Run, dst blas.Matrix[T], k Tiles[T]) {
+	r.Spans(dst.Rows, side[T](), func(_, from, to int) { fill(dst.RowRange(from, to), k, from, 0) })
+}
+
+// A Product sets dst = v·K for some matrix K.
+type Product func(dst, v Vectors)
+
+// narrow returns v in the precision T, in scratch memory unless it already is.
+func narrow[T blas.Float](r *Run, v Vectors) blas.Matrix[T] {
+	if same, ok := any(v).(blas.Matrix[T]); ok {
+		return same
+	}
+	narrowed := Alloc[T](r, v.Rows, v.Cols)
+	r.Spans(v.Rows, 16, func(_, from, to int) { blas.Copy(narrowed.RowRange(from, to), v.RowRange(from, to)) })
+	return narrowed
+}
+
+// Mul sets dst = v·Kᵀ: element i of a result is Σⱼ K[i][j]·v[j].
+func Mul[T blas.Float](r *Run, dst Vectors, k Tiles[T], v Vectors) {
+	defer r.Scope()()
+	MulNarrow(r, dst, k, narrow[T](r, v))
+}
+
+// MulNarrow is Mul for vectors that are already in the operator's precision.
+func MulNarrow[T blas.Float](r *Run, dst Vectors, k Tiles[T], v blas.Matrix[T]) {
+	if a, b, ok := factors(k); ok {
+		inner := blas.New[T](v.Rows, b.Cols)
+		blas.Gemm(blas.NN, 1, v, b, 0, inner)
+		k, v = Dense[T]{a}, inner
+	}
+	rows, cols := k.Dims()
+	tiles, sums, s := newScratch[T](r), newScratch[T](r), side[T]()
+	r.Spans(rows, max(32, min(s, count(rows, 16*r.Env.Threads)*16)), func(worker, from, to int) {
+		sum := sums.get(worker, v.Rows, to-from)
+		sum.Clear()
+		for j := 0; j < cols; j += s {
+			tile := k.Tile(tiles.get(worker, to-from, min(s, cols-j)), from, j)
+			blas.Gemm(blas.NT, 1, v.ColRange(j, j+tile.Cols), tile, 1, sum)
+		}
+		blas.Copy(dst.ColRange(from, to), sum)
+	})
+}
+
+func factors[T blas.Float](k Tiles[T]) (a, b blas.Matrix[T], ok bool) {
+	if op, is := k.(Operator[T]); is {
+		return op.Factors()
+	}
+	return a, b, false
+}
+
+// Symmetric returns the product with a symmetric K, of which it asks only for the tiles of the lower triangle.
+//
+// Each tile is used twice, and adds to two spans of the result. Round s takes the tiles (i, j) with i+j ≡ s,
+// which share no span, so no locks are needed and the sums do not depend on the threads.
+func Symmetric[T blas.Float](r *Run, k Tiles[T]) Product {
+	if _, _, ok := factors(k); ok {
+		return func(dst, v Vectors) { Mul(r, dst, k, v) }
+	}
+	n, _ := k.Dims()
+	tiles, s := newScratch[T](r), side[T]()
+	spans := count(n, s)
+	span := func(m blas.Matrix[T], i int) blas.Matrix[T] { return m.ColRange(i*s, min(n, (i+1)*s)) }
+	return func(dst, wide Vectors) {
+		defer r.Scope()()
+		v, sum := narrow[T](r, wide), Alloc[T](r, wide.Rows, n)
+		for round := range spans {
+			r.Each(spans, func(worker, i int) {
+				j := (round - i + spans) % spans
+				if j > i {
+					return
+				}
+				tile := k.Tile(tiles.get(worker, span(v, i).Cols, span(v, j).Cols), i*s, j*s)
+				blas.Gemm(blas.NT, 1, span(v, j), tile, 1, span(sum, i))
+				if j < i {
+					blas.Gemm(blas.NN, 1, span(v, i), tile, 1, span(sum, j))
+				}
+			})
+		}
+		r.Spans(dst.Rows, 16, func(_, from, to int) { blas.Copy(dst.RowRange(from, to), sum.RowRange(from, to)) })
+	}
+}
+
+// storingPays is the cost of an entry above which reading it from memory beats computing it again.
+const storingPays = 110
+
+// Cheapest returns a symmetric k itself, or its stored triangle if that is faster and fits in spare bytes.
+func Cheapest[T blas.Float](r *Run, k Operator[T], spare int64) Tiles[T] {
+	n, _ := k.Dims()
+	if _, _, factored := k.Factors(); factored || k.Cost() < storingPays || LowerBytes[T](n) > spare {
+		return k
+	}
+	r.Notef("storing the kernel: %s", bytes(LowerBytes[T](n)))
+	return Store(r, k)
+}
