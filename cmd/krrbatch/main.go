@@ -1,0 +1,23 @@
+// Command krrbatch fits kernel models to tables and text, and trains word vectors.
+package main
+
+import (
+	"os"
+
+	"github.com/markern/markern/cmd/internal/cli"
+	"github.com/markern/markern/compute/learn"
+	"github.com/markern/markern/compute/simd"
+)
+
+type grammar struct {
+	cli.Common
+	Info   infoCmd   `cmd:"" help:"Describe a model."`
+	Verify verifyCmd `cmd:"" help:"Check a model's checksums."`
+}
+
+func main() {
+	os.Exit(cli.Main(cli.Program{
+		Name: "krrbatch", Description: "Fit kernel models to tables and text, and train word vectors.",
+		Build: learn.Build, Check: simd.Err,
+	}, &grammar{}))
+}
