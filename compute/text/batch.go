@@ -27,6 +27,7 @@ type Batch struct {
 	words   []span  // in buffer, for each of IDs
 	breaks  []pause // in the order of buffer
 	pending []int32 // places in IDs of words that the vocabulary lacked
+	added   []ID    // and their ids, once they have them
 	lines   int64
 	fault   *fault
 }
@@ -176,6 +177,19 @@ func (b *Batch) settle(unknown unknownWords) {
 		kept++
 	}
 	b.IDs, b.words = ids[:kept], words[:kept]
+}
+
+// addPending numbers the words that were new to the vocabulary. It spoils Word.
+func (b *Batch) addPending(v *Vocabulary) error {
+	for i, at := range b.pending {
+		b.words[i] = b.words[at]
+	}
+	b.added = slices.Grow(b.added[:0], len(b.pending))[:len(b.pending)]
+	err := v.addAll(b.buffer, b.words[:len(b.pending)], b.added)
+	for i, at := range b.pending {
+		b.IDs[at] = b.added[i]
+	}
+	return err
 }
 
 func jsonField(record []byte, field string) (text []byte, problem string) {

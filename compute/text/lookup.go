@@ -2,7 +2,9 @@ package text
 
 import (
 	"math/bits"
-	"sync/atomic"
+	"unsafe"
+
+	"github.com/markern/markern/compute/simd"
 )
 
 // span is a word in a buffer that has slack after its end.
@@ -46,47 +48,65 @@ func hashWord(word []byte) (hash uint64) {
 // lookupAll finds the id of each word, or missing. It may run beside Add.
 //
 // A look-up is three dependent loads, each of which may miss the cache. Taking a batch
-// through one step at a time, without branches, lets the misses overlap. That settles
-// the short words in their home slots; the rest then find most of their lines in cache.
+// through one step at a time lets the misses of each step be prefetched together.
 func (v *Vocabulary) lookupAll(buffer []byte, words []span, ids []ID) {
 	v.growth.RLock()
 	defer v.growth.RUnlock()
 	var (
-		hashes, differences [lookupBatch]uint64
-		starts              [lookupBatch]int
+		hashes       [lookupBatch]uint64
+		places, ends [lookupBatch]int
 	)
-	index, spellings := v.index, v.spellings
 	for len(words) > 0 {
 		batch := words[:min(len(words), lookupBatch)]
-		for i, w := range batch {
-			hashes[i] = mix(prefix(buffer[w.start:], w.end-w.start))
-		}
+		v.hashAll(buffer, batch, &hashes, &places)
 		for i := range batch {
-			ids[i] = max(atomic.LoadUint32(&index[home(hashes[i], len(index))])&v.idMask, 1) - 1
+			ids[i], _ = v.candidate(hashes[i], places[i]/4)
+			places[i] = offsetSize * int(max(int32(ids[i]), 0))
 		}
+		simd.Prefetch(unsafe.Pointer(&v.offsets[0]), places[:len(batch)])
+		for i, at := range places[:len(batch)] {
+			pair := v.offsets[at:][:16]
+			places[i], ends[i] = int(le.Uint64(pair)&offsetMask), int(le.Uint64(pair[offsetSize:])&offsetMask)-1
+		}
+		simd.Prefetch(unsafe.Pointer(&v.spellings[0]), places[:len(batch)])
 		for i, w := range batch {
-			starts[i] = v.offset(int(ids[i]))
 			length := w.end - w.start
-			differences[i] = uint64(v.offset(int(ids[i])+1)-1-starts[i]) ^ uint64(length) | uint64(length-1)>>4
-		}
-		for i, w := range batch {
-			lo, hi := prefix(buffer[w.start:], w.end-w.start)
-			knownLo, knownHi := prefix(spellings[starts[i]:], w.end-w.start)
-			differences[i] |= lo ^ knownLo | (hi ^ knownHi)
-		}
-		for i, w := range batch {
-			if differences[i] == 0 {
-				continue
-			}
-			word, hash := buffer[w.start:w.end], hashes[i]
-			if len(word) > 16 {
-				hash = hashWord(word)
-			}
-			id, _, found := v.probe(word, hash)
-			if ids[i] = id; !found {
-				ids[i] = missing
+			lo, hi := prefix(buffer[w.start:], length)
+			knownLo, knownHi := prefix(v.spellings[places[i]:], length)
+			// Only a long word, or one that shares its hash bits with another, needs a second look.
+			if (lo^knownLo)|(hi^knownHi)|(uint64(ends[i]-places[i])^uint64(length))|uint64(length-1)>>4 != 0 && ids[i] != missing {
+				ids[i], _ = v.probe(buffer[w.start:w.end], hashes[i])
 			}
 		}
 		words, ids = words[len(batch):], ids[len(batch):]
 	}
+}
+
+// hashAll hashes a batch of words, and prefetches their home slots, whose byte offsets it leaves in places.
+func (v *Vocabulary) hashAll(buffer []byte, batch []span, hashes *[lookupBatch]uint64, places *[lookupBatch]int) {
+	for i, w := range batch {
+		hash := mix(prefix(buffer[w.start:], w.end-w.start))
+		if w.end-w.start > 16 {
+			hash = hashWord(buffer[w.start:w.end])
+		}
+		hashes[i], places[i] = hash, 4*home(hash, len(v.index))
+	}
+	simd.Prefetch(unsafe.Pointer(&v.index[0]), places[:len(batch)])
+}
+
+// addAll sets ids to the ids of words, adding those that are new.
+func (v *Vocabulary) addAll(buffer []byte, words []span, ids []ID) (err error) {
+	var (
+		hashes [lookupBatch]uint64
+		places [lookupBatch]int
+	)
+	for i, w := range words {
+		if i%lookupBatch == 0 {
+			v.hashAll(buffer, words[i:min(len(words), i+lookupBatch)], &hashes, &places)
+		}
+		if ids[i], err = v.add(buffer[w.start:w.end], hashes[i%lookupBatch]); err != nil {
+			return err
+		}
+	}
+	return nil
 }

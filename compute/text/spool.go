@@ -98,12 +98,10 @@ func (sp *spool) fill(ctx context.Context, s *Stream, format Format, unknown unk
 }
 
 // take numbers the new words of a batch and appends it.
-func (sp *spool) take(b *Batch, v *Vocabulary, inputSize int64) (err error) {
+func (sp *spool) take(b *Batch, v *Vocabulary, inputSize int64) error {
 	known := v.Len()
-	for _, i := range b.pending {
-		if b.IDs[i], err = v.Add(b.Word(int(i))); err != nil {
-			return fmt.Errorf("%s: %w", b.name, err)
-		}
+	if err := b.addPending(v); err != nil {
+		return fmt.Errorf("%s: %w", b.name, err)
 	}
 	if env := sp.ws.Env(); v.Len() > known && v.Size() > VocabularyRoom(env) {
 		return fmt.Errorf("%s: after %s of input the vocabulary (%d words, %s) outgrows its share of the %s of memory; raise --memory, or give a list of words with --vocab",

@@ -83,8 +83,10 @@ func (v *Vocabulary) Word(id ID) string { return string(v.Bytes(id)) }
 
 // Lookup returns the id of a word, or Unknown and false.
 func (v *Vocabulary) Lookup(word []byte) (ID, bool) {
-	id, _, found := v.probe(word, hashWord(word))
-	return id, found
+	if id, _ := v.probe(word, hashWord(word)); id != missing {
+		return id, true
+	}
+	return Unknown, false
 }
 
 // ID returns the id of a word, or Unknown.
@@ -96,33 +98,43 @@ func (v *Vocabulary) ID(word string) ID {
 // Translate returns, for each id of v, the id of the same word in other, or Unknown.
 func (v *Vocabulary) Translate(other *Vocabulary) []ID {
 	ids := make([]ID, v.words)
-	for id := range ids {
-		ids[id], _ = other.Lookup(v.Bytes(ID(id)))
+	v.inBatches(func(first int, words []span, buffer []byte) { other.lookupAll(buffer, words, ids[first:]) })
+	for i, id := range ids {
+		if id == missing {
+			ids[i] = Unknown
+		}
 	}
 	return ids
 }
 
 func home(hash uint64, slots int) int { return int(hash >> 32 * uint64(slots) >> 32) }
 
-// probe finds a word, or else the empty slot where it belongs.
-func (v *Vocabulary) probe(word []byte, hash uint64) (id ID, slot int, found bool) {
-	for slot = home(hash, len(v.index)); ; slot++ {
+// candidate returns the first entry from slot on that has the bits of hash, or missing and an empty slot.
+func (v *Vocabulary) candidate(hash uint64, slot int) (ID, int) {
+	for ; ; slot++ {
 		if slot == len(v.index) {
 			slot = 0
 		}
-		entry := atomic.LoadUint32(&v.index[slot])
-		if entry == 0 {
-			return Unknown, slot, false
-		}
-		if id = entry&v.idMask - 1; (entry^uint32(hash))&^v.idMask == 0 && bytes.Equal(v.Bytes(id), word) {
-			return id, slot, true
+		if entry := atomic.LoadUint32(&v.index[slot]); (entry^uint32(hash))&^v.idMask == 0 || entry == 0 {
+			return entry&v.idMask - 1, slot
 		}
 	}
 }
 
+// probe finds a word, or else returns missing and the empty slot where it belongs.
+func (v *Vocabulary) probe(word []byte, hash uint64) (id ID, slot int) {
+	id, slot = v.candidate(hash, home(hash, len(v.index)))
+	for id != missing && !bytes.Equal(v.Bytes(id), word) {
+		id, slot = v.candidate(hash, slot+1)
+	}
+	return id, slot
+}
+
 // Add returns the id of a word, giving it the next one if it is new.
 // The word must not be empty, and must hold no ASCII white space or NUL.
-func (v *Vocabulary) Add(word []byte) (ID, error) {
+func (v *Vocabulary) Add(word []byte) (ID, error) { return v.add(word, hashWord(word)) }
+
+func (v *Vocabulary) add(word []byte, hash uint64) (ID, error) {
 	used := 0
 	if v.words > 0 {
 		used = v.offset(v.words)
@@ -133,9 +145,8 @@ func (v *Vocabulary) Add(word []byte) (ID, error) {
 			return Unknown, err
 		}
 	}
-	hash := hashWord(word)
-	id, slot, found := v.probe(word, hash)
-	if found {
+	id, slot := v.probe(word, hash)
+	if id != missing {
 		return id, nil
 	}
 	copy(v.spellings[used:], word)
@@ -181,17 +192,15 @@ func (v *Vocabulary) buildIndex(slots int) (*mmap.Array[uint32], uint32, error) 
 		return nil, 0, err
 	}
 	index, mask := memory.Data, indexMask(slots)
-	var hashes [lookupBatch]uint64
-	for first := 0; first < v.words; first += lookupBatch {
-		batch := hashes[:min(lookupBatch, v.words-first)]
-		for i := range batch {
-			batch[i] = hashWord(v.Bytes(ID(first + i)))
-		}
-		for _, hash := range batch {
-			atomic.LoadUint32(&index[home(hash, slots)]) // lets the cache misses overlap
-		}
-		for i, hash := range batch {
-			slot := home(hash, slots)
+	built := &Vocabulary{index: index}
+	v.inBatches(func(first int, words []span, buffer []byte) {
+		var (
+			hashes [lookupBatch]uint64
+			places [lookupBatch]int
+		)
+		built.hashAll(buffer, words, &hashes, &places)
+		for i, hash := range hashes[:len(words)] {
+			slot := places[i] / 4
 			for index[slot] != 0 {
 				if slot++; slot == slots {
 					slot = 0
@@ -199,6 +208,19 @@ func (v *Vocabulary) buildIndex(slots int) (*mmap.Array[uint32], uint32, error) 
 			}
 			index[slot] = uint32(hash)&^mask | uint32(first+i+1)
 		}
-	}
+	})
 	return memory, mask, nil
+}
+
+// inBatches visits the words in order, as spans in a buffer.
+func (v *Vocabulary) inBatches(visit func(first int, words []span, buffer []byte)) {
+	var words [lookupBatch]span
+	for first := 0; first < v.words; {
+		n, base := 0, v.offset(first)
+		for ; n < len(words) && first+n < v.words && v.offset(first+n)-base < 1<<31; n++ {
+			words[n] = span{uint32(v.offset(first+n) - base), uint32(v.offset(first+n+1) - 1 - base)}
+		}
+		visit(first, words[:n], v.spellings[base:])
+		first += n
+	}
 }
