@@ -69,9 +69,14 @@ func (c *countCmd) note(s *cli.Session, r ngram.Result) {
 
 type trainCmd struct {
 	countCmd
-	Smoothing string  `enum:"add-k,none" default:"none" help:"The estimator: add-k or none."`
-	K         float64 `short:"k" name:"add" placeholder:"K" help:"What add-k adds to every count. The default is 1."`
-	Unseen    string  `enum:"zero,uniform" default:"zero" help:"Without smoothing, the probabilities after an unseen context: zero or uniform."`
+	Smoothing   string   `enum:"kneser-ney,add-k,none" default:"kneser-ney" help:"The estimator: kneser-ney, add-k or none."`
+	Prune       []uint64 `placeholder:"0,0,1" help:"Drop the n-grams of each order that occur at most this often. The last number repeats."`
+	LimitVocab  string   `group:"Vocabulary" placeholder:"FILE" help:"Drop the n-grams that hold a word outside this list, where --vocab would make it <unk>."`
+	VocabPad    uint32   `group:"Vocabulary" placeholder:"N" help:"Spread the unigrams' spare mass as if there were at least N words."`
+	UnkTakesAll bool     `group:"Vocabulary" help:"Give all that mass to <unk>, as SRILM does."`
+	formatFlags
+	K      float64 `short:"k" name:"add" placeholder:"K" help:"What add-k adds to every count. The default is 1."`
+	Unseen string  `enum:"zero,uniform" default:"zero" help:"Without smoothing, the probabilities after an unseen context: zero or uniform."`
 }
 
 func (c *trainCmd) Run(s *cli.Session) error {
@@ -81,6 +86,8 @@ func (c *trainCmd) Run(s *cli.Session) error {
 	}
 	result, err := lm.Train(s.Ctx, s.Env, c.Inputs, c.Output, lm.Options{
 		Options: counting, Smoothing: lm.Smoothing(c.Smoothing), Markov: lm.MarkovSettings{K: c.K, UniformUnseen: c.Unseen == "uniform"},
+		KneserNey: lm.KneserNeyOptions{Prune: c.Prune, Keep: c.LimitVocab, VocabPad: int(c.VocabPad), UnknownTakesAll: c.UnkTakesAll},
+		Storage:   c.storage(),
 	})
 	if err != nil {
 		return err
@@ -88,3 +95,10 @@ func (c *trainCmd) Run(s *cli.Session) error {
 	c.note(s, result.Result)
 	return cli.Summarise(s, result)
 }
+
+// formatFlags say how a backoff model is written.
+type formatFlags struct {
+	ARPA bool `name:"arpa" xor:"format" help:"Write ARPA, as a name with .arpa in it does, and as - does."`
+}
+
+func (f formatFlags) storage() lm.Storage { return lm.Storage{ARPA: f.ARPA} }

@@ -120,6 +120,14 @@ func (o *Output) Plain() *File {
 	return o.file
 }
 
+// ExpectCompressed fails if a compressed file's disk lacks room for a tenth of size, which text never beats by much.
+func (o *Output) ExpectCompressed(size int64, what string) error {
+	if o.path == "" {
+		return nil
+	}
+	return o.file.ExpectSize(size/10, what+", even compressed,")
+}
+
 // Encode returns piece as it will stand in the output: itself, or compressed into
 // scratch, which is reused. It is safe for concurrent use.
 func (o *Output) Encode(piece []byte, scratch *[]byte) (encoded []byte, err error) {

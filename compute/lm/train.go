@@ -5,10 +5,16 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/markern/markern/compute/container"
 	"github.com/markern/markern/compute/job"
+	"github.com/markern/markern/compute/lm/internal/kneserney"
+	"github.com/markern/markern/compute/lm/internal/trie"
 	"github.com/markern/markern/compute/ngram"
+	"github.com/markern/markern/compute/text"
 )
 
 // Smoothing names an estimator.
@@ -16,46 +22,119 @@ type Smoothing string
 
 // The estimators.
 const (
+	KneserNey  Smoothing = kneserney.Name // interpolated and modified, as KenLM computes it; the default
 	AddK       Smoothing = "add-k"
 	Unsmoothed Smoothing = "none"
 )
+
+// KneserNeyOptions prune a Kneser-Ney model and shape its unigrams.
+type KneserNeyOptions = kneserney.Options
 
 // Options say what model to train.
 type Options struct {
 	ngram.Options
 	Smoothing Smoothing
+	KneserNey KneserNeyOptions
+	Storage   Storage
 	// Markov is for AddK, whose K defaults to 1, and Unsmoothed.
 	Markov MarkovSettings
 }
 
-// Result sums up a training job.
+// Storage says how a backoff model is written.
+type Storage struct {
+	// ARPA is implied by an output whose name holds ".arpa", and by standard output.
+	ARPA bool
+}
+
+func (s Storage) isARPA(output string) bool {
+	return s.ARPA || output == job.Stdio || strings.Contains(strings.ToLower(filepath.Base(output))+".", ".arpa.")
+}
+
+// Result sums up a training job. Only Kneser-Ney fills in Estimate.
 type Result struct {
 	ngram.Result
 	Smoothing Smoothing `json:"smoothing"`
+	*Estimate
+}
+
+// Estimate is the rows and the discounts of each order.
+type Estimate = kneserney.Result
+
+func (o *Options) settle(output string) error {
+	if o.Smoothing = cmp.Or(o.Smoothing, KneserNey); o.Smoothing == AddK {
+		o.Markov.K = cmp.Or(o.Markov.K, 1)
+	}
+	kn := o.KneserNey
+	switch k := o.Markov.K; {
+	case !slices.Contains([]Smoothing{KneserNey, AddK, Unsmoothed}, o.Smoothing):
+		return job.UsageError(fmt.Sprintf("unknown --smoothing %q; choose kneser-ney, add-k or none", o.Smoothing))
+	case !(k >= 0 && k < math.MaxFloat32) || k > 0 && o.Smoothing != AddK:
+		return job.UsageError("-k is a positive number, and goes with --smoothing add-k")
+	case o.Markov.UniformUnseen && o.Smoothing != Unsmoothed:
+		return job.UsageError("--unseen uniform goes with --smoothing none")
+	case o.Smoothing != KneserNey && (len(kn.Prune) > 0 || kn.Keep != "" || kn.VocabPad > 0 || kn.UnknownTakesAll):
+		return job.UsageError("--prune, --limit-vocab, --vocab-pad and --unk-takes-all go with --smoothing kneser-ney")
+	case o.Smoothing != KneserNey && (o.Storage != Storage{} || o.Storage.isARPA(output)):
+		return job.UsageError(fmt.Sprintf("a model with --smoothing %s has no backoff form, so it can be neither ARPA nor quantised; write a .lm file, or use kneser-ney", o.Smoothing))
+	case !slices.IsSorted(kn.Prune) || len(kn.Prune) > cmp.Or(o.Order, ngram.MaxOrder):
+		return job.UsageError("--prune takes at most one threshold for each order, and they must not fall, as in 0,0,1")
+	}
+	return nil
 }
 
 // Train writes the model of the inputs, which are text, token streams or count files.
 // If it is stopped, the same call carries on.
 func Train(ctx context.Context, env job.Env, inputs []string, output string, options Options) (Result, error) {
-	if options.Smoothing == AddK {
-		options.Markov.K = cmp.Or(options.Markov.K, 1)
+	if err := options.settle(output); err != nil {
+		return Result{}, err
 	}
-	if k := options.Markov.K; !(k >= 0 && k < math.MaxFloat32) || k > 0 && options.Smoothing != AddK {
-		return Result{}, job.UsageError("-k is a positive number, and goes with --smoothing add-k")
+	files := options.Text.Files(inputs...)
+	if list := options.KneserNey.Keep; list != "" {
+		// A bad list must not wait for the end of the counting.
+		if err := text.ReadList(list, false, func([]byte) error { return nil }); err != nil {
+			return Result{}, err
+		}
+		files = append(files, list)
 	}
-	ws, err := job.Resume(env, output, fmt.Sprint("train ", options), options.Text.Files(inputs...)...)
+	settings := fmt.Sprintf("train %v %v %#v %#v %#v", options.Options, options.Smoothing, options.KneserNey, options.Storage, options.Markov)
+	ws, err := job.Resume(env, output, settings, files...)
 	if err != nil {
 		return Result{}, err
 	}
 	defer ws.Close()
+	result := Result{Smoothing: options.Smoothing}
+	if options.Smoothing == KneserNey {
+		err := trainKneserNey(ctx, ws, inputs, options.Storage.isARPA(output), options, &result)
+		return result, err
+	}
 	w, err := container.NewWriter(ws.Output, MarkovKind)
 	if err != nil {
 		return Result{}, err
 	}
-	counted, err := ngram.CountInto(ctx, ws, w, inputs, options.Options)
-	if err != nil {
+	if result.Result, err = ngram.CountInto(ctx, ws, w, inputs, options.Options); err != nil {
 		return Result{}, err
 	}
 	container.AddJSON(w, "markov", options.Markov)
-	return Result{counted, options.Smoothing}, w.Commit(ctx, env)
+	return result, w.Commit(ctx, env)
+}
+
+func trainKneserNey(ctx context.Context, ws *job.Workspace, inputs []string, asARPA bool, options Options, result *Result) (err error) {
+	var w *container.Writer
+	if !asARPA {
+		if w, err = container.NewWriter(ws.Output, trie.Kind); err != nil {
+			return err
+		}
+	}
+	counts, err := ngram.Count(ctx, ws, inputs, options.Options)
+	if err != nil {
+		return err
+	}
+	defer counts.Close()
+	result.Result, result.Estimate = counts.Result(), &Estimate{}
+	if asARPA {
+		*result.Estimate, err = kneserney.WriteARPA(ctx, ws, counts, options.KneserNey)
+	} else {
+		*result.Estimate, err = kneserney.WriteModel(ctx, ws, w, counts, options.KneserNey)
+	}
+	return err
 }

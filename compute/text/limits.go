@@ -142,20 +142,32 @@ func (l Limits) keep(v *Vocabulary, frequencies []uint64) (kept *Vocabulary, ren
 			ties, _ = slices.BinarySearch(top, floor+1)
 		}
 	}
-	if kept, err = NewVocabulary(); err != nil {
-		return nil, nil, err
-	}
-	renamed = make([]ID, v.Len())
-	for id, n := range frequencies {
-		if n == floor && id >= int(FirstWord) {
+	if kept, err = v.subset(func(id ID) bool {
+		if frequencies[id] == floor {
 			ties--
 		}
-		if id < int(FirstWord) || n > floor || n == floor && ties >= 0 {
-			if renamed[id], err = kept.Add(v.Bytes(ID(id))); err != nil {
+		return frequencies[id] > floor || frequencies[id] == floor && ties >= 0
+	}); err != nil {
+		return nil, nil, err
+	}
+	return kept, v.Translate(kept), nil
+}
+
+// subset returns the markers and the words for which keep is true. It asks of each ordinary word once, in order.
+func (v *Vocabulary) subset(keep func(ID) bool) (*Vocabulary, error) {
+	kept, err := NewVocabulary()
+	for id := FirstWord; err == nil && int(id) < v.words; id++ {
+		if keep(id) {
+			if _, err = kept.Add(v.Bytes(id)); err != nil {
 				kept.Close()
-				return nil, nil, err
 			}
 		}
 	}
-	return kept, renamed, nil
+	return kept, err
+}
+
+// Subset returns the lexicon with the markers and the words for which keep is true, in the same order. Close its vocabulary after use.
+func (l Lexicon) Subset(keep func(ID) bool) (Lexicon, error) {
+	v, err := l.Vocabulary.subset(keep)
+	return Lexicon{Settings: l.Settings, Vocabulary: v, Limit: cutByFrequency}, err
 }

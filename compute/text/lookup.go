@@ -2,6 +2,7 @@ package text
 
 import (
 	"math/bits"
+	"slices"
 	"unsafe"
 
 	"github.com/markern/markern/compute/simd"
@@ -109,4 +110,42 @@ func (v *Vocabulary) addAll(buffer []byte, words []span, ids []ID) (err error) {
 		}
 	}
 	return nil
+}
+
+// Spelt is words laid end to end, each followed by a space. The zero value is ready for Spell.
+type Spelt struct {
+	// Text has at least 64 more bytes of capacity, so that a reader may copy in fixed sizes.
+	Text []byte
+	// Starts has the start of each word, and then the end of the last one's space.
+	Starts []int
+}
+
+// Spell sets s to the words of ids, with their cache misses overlapped.
+func (v *Vocabulary) Spell(s *Spelt, ids []ID) {
+	var places, sizes [lookupBatch]int
+	text, starts, at := s.Text, slices.Grow(s.Starts[:0], len(ids)+1)[:len(ids)+1], 0
+	for first := 0; first == 0 || first < len(ids); first += lookupBatch {
+		batch, room := ids[first:min(len(ids), first+lookupBatch)], 64
+		for i, id := range batch {
+			places[i] = offsetSize * int(id)
+		}
+		simd.Prefetch(unsafe.Pointer(&v.offsets[0]), places[:len(batch)])
+		for i, at := range places[:len(batch)] {
+			pair := v.offsets[at:][:16]
+			places[i] = int(le.Uint64(pair) & offsetMask)
+			sizes[i] = int(le.Uint64(pair[offsetSize:])&offsetMask) - places[i]
+			room += sizes[i]
+		}
+		simd.Prefetch(unsafe.Pointer(&v.spellings[0]), places[:len(batch)])
+		text = slices.Grow(text[:at], room)[:at+room]
+		for i, size := range sizes[:len(batch)] {
+			word := v.spellings[places[i]:]
+			if *(*[16]byte)(text[at:]) = [16]byte(word); size > 16 {
+				copy(text[at:], word[:size])
+			}
+			starts[first+i], at = at, at+size
+		}
+	}
+	starts[len(ids)] = at
+	s.Text, s.Starts = text[:at], starts
 }

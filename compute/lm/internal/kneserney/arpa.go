@@ -1,0 +1,173 @@
+package kneserney
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"unsafe"
+
+	"github.com/markern/markern/compute/job"
+	"github.com/markern/markern/compute/lm/arpa"
+	"github.com/markern/markern/compute/ngram"
+	"github.com/markern/markern/mmap"
+)
+
+// WriteARPA estimates the model of counts, writes it to the workspace's output and commits that.
+func WriteARPA(ctx context.Context, ws *job.Workspace, counts *ngram.Counts, options Options) (Result, error) {
+	return estimate(ctx, ws, counts, options, func(e *estimator) format { return &arpaFormat{estimator: e} })
+}
+
+type arpaFormat struct {
+	*estimator
+	firsts *job.File
+	size   int64
+}
+
+func (*arpaFormat) answerWidth() int { return 1 }
+
+// before returns what precedes the rows of an order.
+func (a *arpaFormat) before(order int) []byte {
+	if order > 1 {
+		return arpa.Section(order)
+	}
+	rows := make([]int64, a.order)
+	for i, total := range a.Totals {
+		rows[i] = total.Rows
+	}
+	return append(arpa.Header(rows), arpa.Section(1)...)
+}
+
+func (a *arpaFormat) begin() (places []int64, err error) {
+	if a.firsts, err = a.ws.File("firsts"); err != nil {
+		return nil, err
+	}
+	for i, total := range a.Totals {
+		a.size += int64(len(a.before(i + 1)))
+		places = append(places, 8*a.size)
+		a.size += total.Text + total.Rows*int64(arpa.RowOverhead(i+1 == a.order))
+	}
+	if a.size > 1<<30 {
+		a.env.Note(fmt.Sprintf("the ARPA text takes %s", job.Bytes(a.size)))
+	}
+	file := a.ws.Output.Plain()
+	if file == nil {
+		return nil, a.ws.Output.ExpectCompressed(a.size, "the ARPA file")
+	}
+	if err := file.ExpectSize(a.size, "the ARPA file"); err != nil {
+		return nil, err
+	}
+	file.SpareCache()
+	for i, place := range places {
+		before := a.before(i + 1)
+		if _, err := file.WriteAt(before, place/8-int64(len(before))); err != nil {
+			return nil, err
+		}
+	}
+	return places, nil
+}
+
+func (a *arpaFormat) commit(context.Context) error {
+	if a.ws.Output.Plain() != nil {
+		a.ws.Output.Size = a.size
+	}
+	if _, err := io.WriteString(a.ws.Output, arpa.End); err != nil {
+		return err
+	}
+	return a.ws.Output.Commit()
+}
+
+func (a *arpaFormat) encodeUnigrams(k *worker, p *piece) error {
+	p.answers[0] = resize(p.answers[0], int(p.to-p.from))
+	if a.order > 1 {
+		if _, err := a.firsts.ReadAt(mmap.Bytes(p.answers[0]), a.firstsAt(1, p.from, 1)); err != nil {
+			return err
+		}
+	}
+	out := p.out[0].Bytes[:0]
+	for w := p.from; w < p.to; w++ {
+		if a.keepsUnigram(w) {
+			out = arpa.AppendRow(out, a.unigramField(w), a.counts.Vocabulary.Bytes(w), math.Float32frombits(p.answers[0][w-p.from]), a.order == 1)
+		}
+	}
+	p.out[0].Bytes, p.out[0].Bits = out, 8*int64(len(out))
+	return nil
+}
+
+// span is the words of a row, in the text of its level.
+type span struct{ start, size int }
+
+// copySlack is how far past the end of some words they are read and written, since copies have fixed sizes.
+const copySlack = 64
+
+// spellBase spells the rows of the base level, without numbers.
+func (a *arpaFormat) spellBase(k *worker) {
+	var context []byte
+	for _, w := range slices.Backward(k.under) {
+		context = append(append(context, a.counts.Vocabulary.Bytes(w)...), ' ')
+	}
+	a.counts.Vocabulary.Spell(&k.spelt, k.words.ids)
+	k.spans[0], k.baseText = resize(k.spans[0], len(k.words.ids)), k.baseText[:0]
+	for i, start := range k.spelt.Starts[:len(k.words.ids)] {
+		word := k.spelt.Text[start : k.spelt.Starts[i+1]-1]
+		k.spans[0][i] = span{len(k.baseText), len(context) + len(word)}
+		k.baseText = append(append(k.baseText, context...), word...)
+	}
+	k.baseText = slices.Grow(k.baseText, copySlack)
+}
+
+// encodeLevel spells each row as its oldest word and then the words of the row below, which are already spelt.
+func (a *arpaFormat) encodeLevel(k *worker, p *piece, length int) {
+	l, lower := &k.levels[length], p.out[length-1].Bytes
+	if length == p.base+1 {
+		a.spellBase(k)
+		lower = k.baseText
+	}
+	a.counts.Vocabulary.Spell(&k.spelt, l.oldest)
+	k.spans[0], k.spans[1] = resize(k.spans[1], len(l.rows)), k.spans[0]
+	var (
+		out, at           = p.out[length].Bytes[:cap(p.out[length].Bytes)], 0
+		oldest, starts    = k.spelt.Text[:cap(k.spelt.Text)], k.spelt.Starts
+		spans, lowerSpans = k.spans[0], k.spans[1]
+		backoffs          = mmap.Cast[float32](mmap.Bytes(p.answers[length]))
+	)
+	lower = lower[:cap(lower)]
+	for i := range l.rows {
+		r := &l.rows[i]
+		if r.status != kept {
+			continue
+		}
+		first, rest := span{starts[r.context], starts[r.context+1] - starts[r.context]}, lowerSpans[r.lower]
+		if need := first.size + rest.size + 2*arpa.FieldSize + 2*copySlack; at+need > len(out) {
+			out = slices.Grow(out[:at], need)
+			out = out[:cap(out)]
+		}
+		arpa.PutField((*[arpa.FieldSize]byte)(out[at:]), min(k.logProbs[i], 0), '\t')
+		at += arpa.FieldSize
+		spans[i] = span{at, first.size + rest.size}
+		if *(*[16]byte)(out[at:]) = [16]byte(oldest[first.start:]); first.size > 16 {
+			copy(out[at:], oldest[first.start:][:first.size])
+		}
+		at += first.size
+		if copyFixed((*[copySlack]byte)(out[at:]), (*[copySlack]byte)(lower[rest.start:])); rest.size > copySlack {
+			copy(out[at:], lower[rest.start:][:rest.size])
+		}
+		at += rest.size + 1
+		if out[at-1] = '\n'; len(backoffs) > 0 {
+			out[at-1] = '\t'
+			arpa.PutField((*[arpa.FieldSize]byte)(out[at:]), backoffs[k.answerOf[i]], '\n')
+			at += arpa.FieldSize
+		}
+	}
+	p.out[length].Bytes, p.out[length].Bits = out[:at], 8*int64(at)
+}
+
+// copyFixed is four moves in line, where copy would be a call that branches on the size.
+func copyFixed(dst, src *[copySlack]byte) {
+	d, s := (*[4][16]byte)(unsafe.Pointer(dst)), (*[4][16]byte)(unsafe.Pointer(src))
+	d[0] = s[0]
+	d[1] = s[1]
+	d[2] = s[2]
+	d[3] = s[3]
+}

@@ -1,0 +1,87 @@
+package kneserney
+
+import (
+	"fmt"
+	"math"
+)
+
+// Discounts are D1, D2 and D3+ of one order.
+type Discounts [3]float64
+
+// fallback stands in where the counts are too few or too even for an estimate.
+var fallback = Discounts{0.5, 1, 1.5}
+
+// countsOfCounts has, at k from 1 to 4, how many n-grams have the adjusted count k.
+type countsOfCounts [6]int64
+
+// discounts is Chen and Goodman's estimate. A discount of 0 is refused too, since it can leave a context no mass to back off with.
+func (t countsOfCounts) discounts() (d Discounts, ok bool) {
+	y := float64(t[1]) / float64(t[1]+2*t[2])
+	for k := 1; k <= 3; k++ {
+		if d[k-1] = float64(k) - float64(k+1)*y*float64(t[k+1])/float64(t[k]); t[k] == 0 || !(d[k-1] > 0 && d[k-1] <= float64(k)) {
+			return fallback, false
+		}
+	}
+	return d, true
+}
+
+// byCount returns the discounts indexed by min(count, 3).
+func (d Discounts) byCount() [4]float64 { return [4]float64{0, d[0], d[1], d[2]} }
+
+// shape is all that a context's backoff depends on, but the discounts.
+type shape struct {
+	sum, dropped uint64    // S and R: the adjusted counts of all its extensions, and of the dropped ones
+	m            [4]uint32 // at 1, 2 and 3, how many kept ones have that count, or more
+}
+
+func (s *shape) kept() int { return int(s.m[1] + s.m[2] + s.m[3]) }
+
+// gamma is γ(h). The conversions forbid fused multiplication, which only some processors would use.
+func (s *shape) gamma(d *Discounts) float64 {
+	if s.sum == 0 {
+		return 1
+	}
+	return (float64(d[0]*float64(s.m[1])) + float64(d[1]*float64(s.m[2])) + float64(d[2]*float64(s.m[3])) + float64(int64(s.dropped))) / float64(int64(s.sum))
+}
+
+// settle turns the survey into the discounts and the unigram distribution.
+func (e *estimator) settle() (result Result) {
+	e.Totals[0] = e.surveyUnigrams()
+	result.Fallback = []int{}
+	for i, total := range e.Totals {
+		d, ok := total.Counts.discounts()
+		if e.discounts, result.NGrams = append(e.discounts, d), append(result.NGrams, total.Rows); !ok {
+			result.Fallback = append(result.Fallback, i+1)
+		}
+	}
+	// Without t4, D3 is 3 and takes a word's whole count. In a text so small that no higher
+	// order has an estimate, that would leave its commonest words as unlikely as <unk>.
+	if len(result.Fallback) == e.order-1 && e.order > 1 && result.Fallback[0] > 1 && e.Totals[0].Counts[4] == 0 {
+		e.discounts[0], result.Fallback = fallback, append([]int{1}, result.Fallback...)
+	}
+	if result.Discounts = e.discounts; len(result.Fallback) > 0 {
+		e.env.Note(fmt.Sprintf("the counts of orders %v are too few or too even to estimate discounts from, so those use 0.5, 1 and 1.5", result.Fallback))
+	}
+	e.settleUnigrams()
+	return result
+}
+
+const logTableBits = 9
+
+// logTable has the reciprocal and the log10 of the start of each of its slices of [1, 2).
+var logTable = func() (table [1 << logTableBits][2]float64) {
+	for i := range table {
+		m := 1 + float64(i)/float64(len(table))
+		table[i] = [2]float64{1 / m, math.Log10(m)}
+	}
+	return table
+}()
+
+// log10 is within 2e-9 of math.Log10 for a positive normal x, at a fifth of the cost.
+func log10(x float64) float32 {
+	bits := math.Float64bits(x)
+	entry := &logTable[bits>>(52-logTableBits)%(1<<logTableBits)]
+	r := float64(math.Float64frombits(bits&(1<<52-1)|1023<<52)*entry[0]) - 1
+	series := float64(r * (math.Log10E - float64(r*(math.Log10E/2))))
+	return float32(float64(float64(int(bits>>52)-1023)*(math.Ln2/math.Ln10)) + entry[1] + series)
+}

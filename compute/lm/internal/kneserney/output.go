@@ -1,0 +1,277 @@
+package kneserney
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/markern/markern/compute/job"
+	"github.com/markern/markern/compute/lm/arpa"
+	"github.com/markern/markern/compute/lm/internal/trie"
+	"github.com/markern/markern/compute/ngram"
+	"github.com/markern/markern/compute/text"
+	"github.com/markern/markern/mmap"
+)
+
+// unigramStep is how many unigrams make one piece of the output. Tests lower it.
+var unigramStep = 1 << 15
+
+// outputState is how far the last pass has come. Its items are the slices of the unigrams, and then the parts but the root.
+type outputState struct {
+	Pass, Next int
+	Read       []int64 // by lane: the answers taken
+	Slots      []int64 // by order: of the lists written
+	Sections   trie.Sections
+	Size       int64 // of an output that is appended to
+}
+
+// piece is one item on its way to the output.
+type piece struct {
+	from, to   text.ID // a slice of the unigrams, if part is 0
+	part       int
+	under      *wideProbs
+	base, top  int
+	manifest   []byte
+	answers    [ngram.MaxOrder][]uint32 // by length of context, grouped by bucket
+	slot       [ngram.MaxOrder]int64    // of its first list
+	out        [ngram.MaxOrder]trie.Packer
+	compressed []byte
+}
+
+// cells returns the manifest of a level: the slots of its lists, and its requests to each bucket.
+func (p *piece) cells(length, buckets int) (slots int64, cells []uint32) {
+	level := mmap.Cast[uint32](p.manifest)[(length-p.base-1)*(1+buckets):][:1+buckets]
+	return int64(level[0]), level[1:]
+}
+
+// worker is one goroutine's space in the last pass.
+type worker struct {
+	tree
+	extensions  []extension
+	probs       [2][]float64 // of each row, at this level and the one below
+	weights     []weights
+	logProbs    []float32
+	answerOf    []uint32 // by row, the number of its answer
+	wordBuckets []uint16
+	places      []uint32
+
+	spelt    text.Spelt
+	baseText []byte
+	spans    [2][]span
+	list     []trie.Row
+	ids      []text.ID
+}
+
+// weights are 1/S and γ of a context.
+type weights struct{ scale, gamma float64 }
+
+// writer runs the last pass.
+type writer struct {
+	*estimator
+	*outputState
+	format    format
+	only      int // the one order that this pass writes, or 0 for all
+	manifests *job.File
+	width     int
+	slices    int
+
+	// These belong to the stage that prepares pieces.
+	next    int
+	path    []*wideProbs
+	lanes   []answerReader
+	reserve []int64 // by order: the slots of the pieces prepared
+}
+
+func (e *estimator) runOutput(ctx context.Context, f format, places []int64) error {
+	state, errState := job.Track[outputState](e.ws, "output")
+	manifests, errManifests := e.ws.File("manifests")
+	if err := cmp.Or(errState, errManifests); err != nil {
+		return err
+	}
+	w := &writer{estimator: e, outputState: state, format: f, manifests: manifests, width: f.answerWidth(), slices: (e.words() + unigramStep - 1) / unigramStep}
+	if w.Slots == nil {
+		w.Read, w.Slots, w.Sections.Places = make([]int64, len(e.Requests)), make([]int64, e.order), places
+	}
+	items, passes := w.slices+len(e.parts)-1, 1
+	if places == nil { // a pipe or a compressed file takes its orders one after another
+		passes = e.order
+	}
+	phase := e.env.Begin("write", int64(passes*items), "parts")
+	defer phase.End()
+	for phase.Add(int64(w.Pass*items + w.Next)); w.Pass < passes; w.Pass, w.Next = w.Pass+1, 0 {
+		if places == nil {
+			w.only, e.ws.Output.Size = w.Pass+1, w.Size
+		}
+		if err := w.run(ctx, items, phase); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *writer) run(ctx context.Context, items int, phase *job.Phase) error {
+	answers, err := w.ws.File("answers")
+	if err != nil {
+		return err
+	}
+	page := min(max(w.env.Budget()/64/int64(len(w.Requests)+1), 4<<10), 64<<10) / 4
+	rows := max(w.MaxRows, int64(min(unigramStep, w.words())))
+	perPiece := w.MaxText + rows*(2*arpa.FieldSize+4*int64(w.width))
+	workers, err := w.env.Fit("writing the model", w.held()+4*page*int64(len(w.Requests)), rows*rowMemory+2*perPiece)
+	if err != nil {
+		return err
+	}
+	w.next, w.path, w.lanes, w.reserve = w.Next, nil, nil, slices.Clone(w.Slots)
+	for i := 1; i <= w.Next-w.slices; i++ {
+		w.descend(i)
+	}
+	starts := w.answerStarts()
+	for lane, read := range w.Read {
+		w.lanes = append(w.lanes, answerReader{file: answers, page: page, at: int64(w.width) * (starts[lane] + read), end: int64(w.width) * starts[lane+1]})
+	}
+	crew, pieces := make([]worker, workers), make([]piece, job.Slots(workers))
+	return job.Pipeline{
+		Workers: workers,
+		Next: func(slot int) (bool, error) {
+			if w.next == items {
+				return false, nil
+			}
+			return true, w.prepare(&pieces[slot])
+		},
+		Work: func(worker, slot int) error { return w.encode(&crew[worker], &pieces[slot]) },
+		Finish: func(slot int) error {
+			phase.Add(1)
+			return w.finish(&pieces[slot])
+		},
+	}.Run(ctx)
+}
+
+// descend follows the plan to part i, and returns the wide context that it lies under, or nil for the root.
+func (w *writer) descend(i int) (under *wideProbs) {
+	part := w.parts[i]
+	length := len(part.Context)
+	if part.Wide {
+		length--
+	}
+	if w.path = w.path[:length]; length > 0 {
+		under = w.path[length-1]
+	}
+	if part.Wide {
+		w.path = append(w.path, &wideProbs{part: i, under: under})
+	}
+	return under
+}
+
+// writes tells whether this pass writes the rows of a length of context.
+func (w *writer) writes(length int) bool { return w.only == 0 || w.only == length+1 }
+
+func (w *writer) prepare(p *piece) error {
+	item := w.next
+	w.next++
+	if item < w.slices {
+		p.part, p.base, p.top, p.from, p.to = 0, -1, 0, text.ID(item*unigramStep), text.ID(min((item+1)*unigramStep, w.words()))
+		return nil
+	}
+	p.part = item - w.slices + 1
+	p.under = w.descend(p.part)
+	if err := w.readManifest(p); err != nil {
+		return err
+	}
+	for length := p.base + 1; length <= p.top; length++ {
+		slots, cells := p.cells(length, w.buckets())
+		p.slot[length], p.answers[length] = w.reserve[length], p.answers[length][:0]
+		w.reserve[length] += slots
+		for bucket, n := range cells {
+			if n > 0 && w.writes(length) {
+				var err error
+				if p.answers[length], err = w.lanes[w.lane(length+1, bucket)].take(p.answers[length], int(n)*w.width); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (w *writer) readManifest(p *piece) error {
+	part, at := w.parts[p.part], w.Manifests[p.part]
+	if p.base, p.top = len(part.Context), w.order-1; part.Wide {
+		p.base, p.top = p.base-1, p.base
+	}
+	p.manifest = resize(p.manifest, int(at.Size))
+	_, err := w.manifests.ReadAt(p.manifest, at.Offset)
+	return err
+}
+
+func (w *writer) encode(k *worker, p *piece) (err error) {
+	if w.only > 0 && (w.only-1 <= p.base || w.only-1 > p.top) {
+		p.top = p.base
+		return nil
+	}
+	if p.part == 0 {
+		err = w.format.encodeUnigrams(k, p)
+	} else if err = w.load(k, p); err == nil {
+		for length := p.base + 1; length <= p.top && (w.only == 0 || length < w.only); length++ {
+			w.interpolate(k, length)
+			w.match(k, p, length)
+			w.format.encodeLevel(k, p, length)
+		}
+	}
+	if w.only > 0 && err == nil {
+		out := &p.out[w.only-1]
+		var encoded []byte
+		encoded, err = w.ws.Output.Encode(out.Bytes, &p.compressed)
+		out.Bytes = append(out.Bytes[:0], encoded...)
+	}
+	return err
+}
+
+func (w *writer) finish(p *piece) (err error) {
+	if w.only > 0 && w.Next == 0 {
+		_, err = w.ws.Output.Write(w.format.(*arpaFormat).before(w.only))
+	}
+	for length := p.base + 1; length <= p.top && err == nil; length++ {
+		if !w.writes(length) {
+			continue
+		}
+		if out := &p.out[length]; w.only > 0 {
+			err = w.ws.Output.Append(out.Bytes)
+		} else {
+			err = w.Sections.Append(w.ws.Output.Plain(), length, out.Bytes, out.Bits)
+		}
+		if length > 0 {
+			slots, cells := p.cells(length, w.buckets())
+			w.Slots[length] += slots
+			for bucket := 0; length+1 < w.order && bucket < len(cells); bucket++ {
+				w.Read[w.lane(length+1, bucket)] += int64(cells[bucket])
+			}
+		}
+	}
+	if err := cmp.Or(err, w.ws.Output.Flush()); err != nil {
+		return err
+	}
+	w.Next, w.Size = w.Next+1, w.ws.Output.Size
+	return w.ws.Checkpoint()
+}
+
+// answerReader reads one lane of answers through a buffer.
+type answerReader struct {
+	file          *job.File
+	at, end, page int64 // in uint32
+	buffer, ahead []uint32
+}
+
+func (r *answerReader) take(dst []uint32, n int) ([]uint32, error) {
+	for n > 0 {
+		if len(r.ahead) == 0 {
+			r.buffer = resize(r.buffer, int(max(1, min(r.page, r.end-r.at))))
+			if _, err := r.file.ReadAt(mmap.Bytes(r.buffer), 4*r.at); err != nil {
+				return nil, err
+			}
+			r.ahead, r.at = r.buffer, r.at+int64(len(r.buffer))
+		}
+		taken := min(n, len(r.ahead))
+		dst, r.ahead, n = append(dst, r.ahead[:taken]...), r.ahead[taken:], n-taken
+	}
+	return dst, nil
+}

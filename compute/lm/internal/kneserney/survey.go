@@ -1,0 +1,334 @@
+package kneserney
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/markern/markern/compute/job"
+	"github.com/markern/markern/compute/lm/internal/trie"
+	"github.com/markern/markern/compute/text"
+	"github.com/markern/markern/mmap"
+)
+
+// survey is the state of the first pass, and then its result.
+//
+// Each order n below the top has two lanes for each bucket of words: the shapes of the
+// contexts of length n whose latest word is in the bucket, and the requests of the rows
+// of order n, which are their last words.
+type survey struct {
+	Buckets []text.ID // where each starts, and the last ends
+	Next    int       // part
+	Done    bool
+
+	Totals   []totals // by order, from 1
+	Lanes    lanes
+	Requests []int64 // by lane: how many
+	Slots    []int64 // by lane: of the lists of its contexts, in a model file
+
+	// Each part has a manifest: for each of its levels the slots of its lists and its
+	// requests to each bucket, as uint32, and then for a wide part its extensions.
+	Manifests     []extent
+	ManifestBytes int64
+
+	Open        []*wide // the wide contexts below the root that the next part may lie under
+	UnigramCopy int64
+
+	MaxRows, MaxText int64 // of any part
+}
+
+type totals struct {
+	Counts            countsOfCounts
+	Rows, Text, Slots int64 // Text counts each word with one separator
+}
+
+// wide gathers the extensions of a wide context from the parts under it.
+type wide struct {
+	Part  int
+	Rows  []extension
+	index wordIndex
+}
+
+func (s *survey) start(order, parts int, buckets []text.ID) {
+	n := (order - 1) * (len(buckets) - 1)
+	*s = survey{
+		Buckets: buckets, Next: 1, Totals: make([]totals, order), Lanes: lanes{Extents: make([][]extent, 2*n)},
+		Requests: make([]int64, n), Slots: make([]int64, n), Manifests: make([]extent, parts),
+	}
+}
+
+func (s *survey) buckets() int { return len(s.Buckets) - 1 }
+
+// lane numbers an order and a bucket. In Lanes, twice that has the shapes and the next the requests.
+func (s *survey) lane(order, bucket int) int { return (order-1)*s.buckets() + bucket }
+
+// findings is what the survey learns from one part.
+type findings struct {
+	base         int
+	levels       []levelFindings // from base+1
+	contribution []extension
+	rows, text   int64
+}
+
+type levelFindings struct {
+	totals
+	shapes   []byte
+	latest   []text.ID // of each context, if they are of length 1
+	requests []text.ID // grouped by bucket
+	manifest []uint32
+}
+
+// surveyor is one worker's space.
+type surveyor struct {
+	tree
+	wordBuckets []uint16
+	wordText    []int32
+	text        [2][]int32 // of each context, at this level and the one below
+	places      []uint32
+}
+
+// rowMemory is about what a tree and the findings take for each row.
+const rowMemory = 96
+
+func (e *estimator) runSurvey(ctx context.Context) error {
+	manifests, errManifests := e.ws.File("manifests")
+	unigrams, errUnigrams := e.ws.File("unigrams")
+	file, errLanes := e.ws.File("lanes")
+	if err := cmp.Or(errManifests, errUnigrams, errLanes, e.makeUnigrams()); err != nil {
+		return err
+	}
+	if e.Lanes.file = file; e.Next > 1 {
+		if err := e.unigrams.transfer(unigrams.ReadAt, e.UnigramCopy); err != nil || e.Done {
+			return err
+		}
+	}
+	largest, n := 0, int64(len(e.Lanes.Extents))
+	for _, part := range e.parts {
+		largest = max(largest, part.Records)
+	}
+	e.Lanes.page, e.Lanes.buffers = int(min(max(e.env.Budget()/64/max(n, 1), 4<<10), 128<<10)), make([][]byte, n)
+	fixed := e.held() + 2*n*int64(e.Lanes.page)
+	workers, err := e.env.Fit("estimating with this vocabulary", fixed, int64(largest*e.order*rowMemory))
+	if err != nil {
+		return err
+	}
+	// At the least, each record has a row and a context below the top order.
+	if err := file.Expect(int64(min(e.order-1, 1))*(6*e.counts.Records-e.Lanes.Size), "the estimator's scratch space at the least"); err != nil {
+		return err
+	}
+	phase := e.env.Begin("survey", int64(len(e.parts)), "parts")
+	defer phase.End()
+	phase.Add(int64(e.Next))
+	surveyors, slots := make([]surveyor, workers), make([]findings, job.Slots(workers))
+	gatherer := &gatherer{estimator: e, manifests: manifests, fixed: fixed}
+	save := func() error { return cmp.Or(e.Lanes.flush(), e.saveUnigrams(unigrams)) }
+	err = job.InOrder(ctx, workers, e.Next, len(e.parts), func(worker, slot, i int) error {
+		if e.parts[i].Wide {
+			return nil
+		}
+		if err := surveyors[worker].read(e.counts.Table, e.parts[i]); err != nil {
+			return err
+		}
+		e.examine(&surveyors[worker], &slots[slot])
+		return nil
+	}, func(slot, i int) error {
+		phase.Add(1)
+		if err := gatherer.take(i, &slots[slot]); err != nil || !e.ws.Due() {
+			return err
+		}
+		if err := save(); err != nil {
+			return err
+		}
+		return e.ws.Checkpoint()
+	})
+	if err != nil {
+		return err
+	}
+	if err := gatherer.closeTo(0); err != nil {
+		return err
+	}
+	err = save()
+	e.Done, e.Lanes.buffers = err == nil, nil
+	return cmp.Or(err, e.ws.Checkpoint())
+}
+
+// examine surveys the own levels of a tree.
+func (e *estimator) examine(s *surveyor, f *findings) {
+	f.base, f.contribution, f.rows, f.text = s.base, s.contribution(f.contribution), 0, 0
+	f.levels = append(f.levels[:cap(f.levels)], make([]levelFindings, max(0, s.top-s.base-cap(f.levels)))...)[:s.top-s.base]
+	s.wordBuckets, s.wordText = resize(s.wordBuckets, len(s.words.ids)), resize(s.wordText, len(s.words.ids))
+	for i, w := range s.words.ids {
+		s.wordBuckets[i], s.wordText[i] = e.bucketOf[w], int32(e.spelling(w))
+	}
+	s.text[0] = append(s.text[0][:0], 0)
+	for _, w := range s.under {
+		s.text[0][0] += int32(e.spelling(w))
+	}
+	for length := s.base + 1; length <= s.top; length++ {
+		e.assess(&s.tree, length)
+		found := &f.levels[length-s.base-1]
+		e.examineContexts(s, length, found)
+		e.examineRows(s, length, found)
+		f.rows, f.text = f.rows+int64(len(s.levels[length].rows)), f.text+found.Text
+	}
+}
+
+func (e *estimator) examineContexts(s *surveyor, length int, f *levelFindings) {
+	l := &s.levels[length]
+	s.text[0], s.text[1] = resize(s.text[1], len(l.contexts)), s.text[0]
+	shapes, text, parentText := f.shapes[:0], s.text[0], s.text[1]
+	var rows, bytes, slots int64
+	f.latest = f.latest[:0]
+	for i, c := range l.contexts {
+		if c.status == padded {
+			continue
+		}
+		n := s.shapes[i].kept()
+		text[i] = parentText[c.parent] + int32(e.spelling(l.oldest[i]))
+		rows, bytes, slots = rows+int64(n), bytes+int64(n)*int64(text[i]), slots+trie.Slots(n)
+		if shapes = appendShape(shapes, &s.shapes[i]); length == 1 {
+			f.latest = append(f.latest, l.oldest[i])
+		}
+	}
+	f.totals, f.shapes = totals{Rows: rows, Text: bytes, Slots: slots}, shapes
+}
+
+func (e *estimator) examineRows(s *surveyor, length int, f *levelFindings) {
+	rows, wordBuckets, wordText := s.levels[length].rows, s.wordBuckets, s.wordText
+	f.manifest = resize(f.manifest, 1+e.buckets())
+	clear(f.manifest)
+	f.manifest[0], f.requests = uint32(f.Slots), f.requests[:0]
+	cells, counts, bytes := f.manifest[1:], f.Counts, f.Text
+	for i := range rows {
+		if r := &rows[i]; r.status != padded {
+			counts[min(r.adjusted, 5)]++
+			if cells[wordBuckets[r.word]]++; r.status == kept {
+				bytes += int64(wordText[r.word])
+			}
+		}
+	}
+	if f.Counts, f.Text = counts, bytes; length+1 == e.order {
+		clear(cells)
+		return
+	}
+	var total uint32
+	s.places, total = startsOf(cells, s.places)
+	f.requests = resize(f.requests, int(total))
+	places, requests, ids := s.places, f.requests, s.words.ids
+	for i := range rows {
+		if r := &rows[i]; r.status != padded {
+			at := &places[wordBuckets[r.word]]
+			requests[*at] = ids[r.word]
+			*at++
+		}
+	}
+}
+
+// startsOf returns where each of cells starts if they lie end to end, in the space of dst, and their sum.
+func startsOf(cells, dst []uint32) (starts []uint32, total uint32) {
+	starts = resize(dst, len(cells))
+	for i, n := range cells {
+		starts[i], total = total, total+n
+	}
+	return starts, total
+}
+
+// gatherer takes the findings in the order of the parts. It alone changes the survey and the unigrams.
+type gatherer struct {
+	*estimator
+	manifests *job.File
+	fixed     int64 // memory
+	surveyor  surveyor
+	findings  findings
+	manifest  []byte
+}
+
+func (g *gatherer) take(i int, f *findings) error {
+	part := g.parts[i]
+	if g.Next = i + 1; !part.Wide {
+		return cmp.Or(g.closeTo(len(part.Context)), g.record(i, f, nil))
+	}
+	err := g.closeTo(len(part.Context) - 1)
+	g.Open = append(g.Open, &wide{Part: i})
+	return err
+}
+
+// closeTo surveys the open contexts that are longer than length, all of whose parts have come.
+func (g *gatherer) closeTo(length int) error {
+	for len(g.Open) > length {
+		w := g.Open[len(g.Open)-1]
+		g.Open = g.Open[:len(g.Open)-1]
+		g.surveyor.widen(g.parts[w.Part].Context, w.Rows)
+		g.examine(&g.surveyor, &g.findings)
+		if err := g.record(w.Part, &g.findings, w.Rows); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (g *gatherer) record(part int, f *findings, extensions []extension) error {
+	bucket := int(g.bucketOf[firstWord(g.parts[part])])
+	g.manifest = g.manifest[:0]
+	for i := range f.levels {
+		if err := g.recordLevel(f.base+1+i, bucket, &f.levels[i]); err != nil {
+			return err
+		}
+		g.manifest = append(g.manifest, mmap.Bytes(f.levels[i].manifest)...)
+	}
+	g.manifest = append(g.manifest, mmap.Bytes(extensions)...)
+	g.Manifests[part] = extent{g.ManifestBytes, int64(len(g.manifest))}
+	g.MaxRows, g.MaxText = max(g.MaxRows, f.rows+int64(len(f.contribution))), max(g.MaxText, f.text)
+	return cmp.Or(g.manifests.Append(g.manifest, &g.ManifestBytes), g.contribute(f.contribution))
+}
+
+func (g *gatherer) recordLevel(length, bucket int, f *levelFindings) error {
+	total := &g.Totals[length]
+	total.Rows, total.Text, total.Slots = total.Rows+f.Rows, total.Text+f.Text, total.Slots+f.Slots
+	for count, n := range f.Counts {
+		total.Counts[count] += n
+	}
+	lane := g.lane(length, bucket)
+	g.Slots[lane] += f.Slots
+	// Unigrams make no requests of their own: each word that is a context stands in.
+	if err := cmp.Or(g.Lanes.append(2*lane, f.shapes), g.request(lane, f.latest)); err != nil {
+		return err
+	}
+	for b, requests := 0, f.requests; len(requests) > 0; b++ {
+		n := f.manifest[1+b]
+		if err := g.request(g.lane(length+1, b), requests[:n]); err != nil {
+			return err
+		}
+		requests = requests[n:]
+	}
+	return nil
+}
+
+func (g *gatherer) request(lane int, words []text.ID) error {
+	g.Requests[lane] += int64(len(words))
+	return g.Lanes.append(2*lane+1, mmap.Bytes(words))
+}
+
+// contribute adds to the extensions of the longest open context.
+func (g *gatherer) contribute(rows []extension) error {
+	if len(g.Open) == 0 {
+		g.unigrams.add(rows)
+		return nil
+	}
+	w := g.Open[len(g.Open)-1]
+	if w.index.slots == nil { // it is new, or comes from a checkpoint
+		w.index.reset()
+		for _, r := range w.Rows {
+			w.index.add(r.Word)
+		}
+	}
+	for _, r := range rows {
+		if i := int(w.index.add(r.Word)); i < len(w.Rows) {
+			w.Rows[i].Adjusted += r.Adjusted
+			w.Rows[i].Raw += r.Raw
+		} else {
+			w.Rows = append(w.Rows, r)
+		}
+	}
+	_, err := g.env.Fit("estimating a context with this many next words", g.fixed, int64(len(w.Rows))*3*rowMemory)
+	return err
+}
