@@ -31,7 +31,7 @@ func (m *arm64) emit(name, _ string, size int, k kernel) {
 	for _, p := range k.params {
 		param, kind, _ := strings.Cut(p, " ")
 		m.offsets[param] = frame
-		frame += map[string]int{"[]T": 24, "int": 8, "T": size}[kind]
+		frame += map[string]int{"[]T": 24, "[]uint32": 24, "int": 8, "T": size}[kind]
 	}
 	fmt.Fprintf(&m.text, "\n// func %s%s\nTEXT ·%[1]s(SB), NOSPLIT, $0-%[3]d\n", name, k.signature(size), frame)
 	k.body(m)

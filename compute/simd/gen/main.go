@@ -26,7 +26,7 @@ var families []family
 // A kernel called f becomes f32AVX2, f64NEON and so on, which enter themselves in simd's tables f32 and f64.
 type kernel struct {
 	name   string
-	params []string // "name type", where a type is []T, int or, after all of those, T
+	params []string // "name type", where a type is []T, []uint32, int or, after all of those, T
 	sizes  []int    // bytes in T: 4, 8 or both
 	body   func(m machine)
 }

@@ -1,0 +1,5 @@
+//go:build !race
+
+package embed
+
+const hogwildThreads = 2
