@@ -13,6 +13,8 @@ type grammar struct {
 	cli.Common
 	Info   infoCmd   `cmd:"" help:"Describe a model."`
 	Verify verifyCmd `cmd:"" help:"Check a model's checksums."`
+
+	Vectors vectorsCmd `cmd:"" help:"Train and query word vectors."`
 }
 
 func main() {
