@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"sync/atomic"
 
-	"github.com/markern/markern/blas"
 	"github.com/markern/markern/mmap"
 )
 
@@ -18,7 +17,8 @@ type Array struct {
 	rows, cols       int
 	rowStep, colStep int
 	at               func(element int) float64
-	native           blas.Cells // the same, for C-ordered floats, which are read much faster
+	singles          []float32 // the elements, if they are C-ordered floats, which are read much faster
+	doubles          []float64
 
 	mapping *mmap.File
 	stretch int // rows that may stay resident; 0 for all
@@ -55,9 +55,9 @@ func View(h Header, mapping *mmap.File) (*Array, error) {
 		return nil, errors.New("is cut short; copy it again")
 	}
 	if aligned := h.Offset%size == 0 && !h.Fortran; aligned && h.Type == "<f4" {
-		a.native = blas.View(a.rows, a.cols, mmap.Cast[float32](data))
+		a.singles = mmap.Cast[float32](data)
 	} else if aligned && h.Type == "<f8" {
-		a.native = blas.View(a.rows, a.cols, mmap.Cast[float64](data))
+		a.doubles = mmap.Cast[float64](data)
 	}
 	return a, nil
 }
@@ -124,25 +124,34 @@ func (a *Array) visit(row int) {
 
 // ReadRow copies row i to dst.
 func (a *Array) ReadRow(dst []float64, i int) {
-	if a.visit(i); a.native != nil {
-		a.native.ReadRow(dst, i)
-		return
-	}
-	for j := range a.cols {
-		dst[j] = a.at(i*a.rowStep + j*a.colStep)
+	a.visit(i)
+	switch dst = dst[:a.cols]; {
+	case a.doubles != nil:
+		copy(dst, a.doubles[i*a.cols:])
+	case a.singles != nil:
+		for j, v := range a.singles[i*a.cols:][:len(dst)] {
+			dst[j] = float64(v)
+		}
+	default:
+		for j := range dst {
+			dst[j] = a.at(i*a.rowStep + j*a.colStep)
+		}
 	}
 }
 
 // ReadCells copies the listed columns of row i to dst.
 func (a *Array) ReadCells(dst []float64, i int, cols []int) {
-	if 2*len(cols) >= a.cols { // a few cells are a tile of a precomputed kernel, and those come in no order
+	if a.rows != a.cols { // a square may be a precomputed kernel, whose tiles come in no order
 		a.visit(i)
 	}
-	if a.native != nil {
-		a.native.ReadCells(dst, i, cols)
-		return
-	}
 	for k, j := range cols {
-		dst[k] = a.at(i*a.rowStep + j*a.colStep)
+		switch element := i*a.rowStep + j*a.colStep; {
+		case a.doubles != nil:
+			dst[k] = a.doubles[element]
+		case a.singles != nil:
+			dst[k] = float64(a.singles[element])
+		default:
+			dst[k] = a.at(element)
+		}
 	}
 }

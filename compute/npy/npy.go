@@ -1,4 +1,4 @@
-// Package npy reads and writes NumPy's .npy arrays. An array is read in place, from a mapping.
+// Package npy reads and writes NumPy's .npy arrays. An array is read in place, from a mapping. It uses no cgo.
 //
 // A file is "\x93NUMPY", two bytes of version, the header's length (uint16 in version 1, uint32 later), a Python
 // dictionary with the keys descr, fortran_order and shape, and then the elements.
