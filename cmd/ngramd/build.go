@@ -74,7 +74,7 @@ type trainCmd struct {
 	LimitVocab  string   `group:"Vocabulary" placeholder:"FILE" help:"Drop the n-grams that hold a word outside this list, where --vocab would make it <unk>."`
 	VocabPad    uint32   `group:"Vocabulary" placeholder:"N" help:"Spread the unigrams' spare mass as if there were at least N words."`
 	UnkTakesAll bool     `group:"Vocabulary" help:"Give all that mass to <unk>, as SRILM does."`
-	formatFlags
+	storageFlags
 	K      float64 `short:"k" name:"add" placeholder:"K" help:"What add-k adds to every count. The default is 1."`
 	Unseen string  `enum:"zero,uniform" default:"zero" help:"Without smoothing, the probabilities after an unseen context: zero or uniform."`
 }
@@ -92,13 +92,19 @@ func (c *trainCmd) Run(s *cli.Session) error {
 	if err != nil {
 		return err
 	}
-	c.note(s, result.Result)
+	if c.note(s, result.Result); result.Estimate != nil {
+		s.Env.Note(fmt.Sprintf("rows by order: %v; discounts: %.4g", result.NGrams, result.Discounts))
+	}
 	return cli.Summarise(s, result)
 }
 
-// formatFlags say how a backoff model is written.
-type formatFlags struct {
-	ARPA bool `name:"arpa" xor:"format" help:"Write ARPA, as a name with .arpa in it does, and as - does."`
+// storageFlags say how a backoff model is written.
+type storageFlags struct {
+	ARPA     bool  `group:"Model file" name:"arpa" help:"Write ARPA, as an output with .arpa in its name does, and as - does."`
+	Sorted   bool  `group:"Model file" aliases:"irstlm" help:"Write ARPA with its rows sorted first word first, as IRSTLM needs."`
+	Quantize uint8 `group:"Model file" placeholder:"BITS" help:"Store each probability in this many bits, such as 8."`
 }
 
-func (f formatFlags) storage() lm.Storage { return lm.Storage{ARPA: f.ARPA} }
+func (f storageFlags) storage() lm.Storage {
+	return lm.Storage{ARPA: f.ARPA, Sorted: f.Sorted, Quantize: uint(f.Quantize)}
+}

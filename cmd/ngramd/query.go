@@ -8,20 +8,31 @@ import (
 
 // modelArg is the model that a command queries.
 type modelArg struct {
-	Model string `arg:"" help:"A model or a count file."`
+	Model string `arg:"" help:"A model file, ARPA, or a count file."`
 	cli.SettingsFlags
 }
 
 func (a modelArg) with(s *cli.Session, use func(lm.Model) error) error {
-	model, err := lm.Open(s.Ctx, s.Env, a.Model)
+	model, err := lm.Open(s.Ctx, s.Env, a.Model, a.Settings())
 	if err != nil {
 		return err
 	}
 	defer model.Close()
-	if err := model.Lexicon().Settings.Allow(a.Model, a.Settings()); err != nil {
+	return use(model)
+}
+
+type scoreCmd struct {
+	modelArg
+	cli.ScoreArgs
+}
+
+func (c *scoreCmd) Run(s *cli.Session) error {
+	out, err := c.Create(s, c.Model)
+	if err != nil {
 		return err
 	}
-	return use(model)
+	defer out.Close()
+	return c.with(s, func(model lm.Model) error { return out.Score(model) })
 }
 
 type evalCmd struct {

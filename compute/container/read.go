@@ -22,6 +22,8 @@ type File struct {
 
 	input   *job.Input
 	mapping *mmap.File
+	data    []byte // the mapping, or for a nested file a part of it
+	nested  bool
 	dir     directory
 	sums    []byte
 	checked []atomic.Uint32 // a bit for each page
@@ -46,9 +48,18 @@ func Read(env job.Env, in *job.Input, kinds ...Kind) (f *File, err error) {
 	return f, nil
 }
 
+// Nested opens a container that is stored whole as a section. It is valid until f is closed.
+func (f *File) Nested(name string, kinds ...Kind) (*File, error) {
+	s, err := f.Section(name)
+	if err != nil {
+		return nil, err
+	}
+	inner := &File{Name: f.Name, input: f.input, mapping: f.mapping, data: s.Data, nested: true}
+	return inner, inner.identify(kinds)
+}
+
 func (f *File) open(env job.Env, kinds []Kind) error {
-	head := f.input.Head
-	switch {
+	switch head := f.input.Head; {
 	case len(head) == 0:
 		return f.wrongKind("empty", kinds)
 	case !Is(head):
@@ -58,19 +69,23 @@ func (f *File) open(env job.Env, kinds []Kind) error {
 	if err != nil {
 		return err
 	}
-	f.mapping = mapping
+	f.mapping, f.data = mapping, mapping.Data
+	return f.identify(kinds)
+}
+
+func (f *File) identify(kinds []Kind) error {
 	if err := f.readDirectory(); err != nil {
 		return err
 	}
 	if err := f.check(0, int64(headerSize)); err != nil {
 		return err
 	}
-	i := slices.IndexFunc(kinds, func(k Kind) bool { return k.Matches(head) })
+	i := slices.IndexFunc(kinds, func(k Kind) bool { return k.Matches(f.data) })
 	if i < 0 {
 		return f.wrongKind(f.dir.Name, kinds)
 	}
 	f.Kind = kinds[i]
-	if f.Kind.Version = le.Uint32(head[len(magic)+tagSize:]); f.Kind.Version > kinds[i].Version {
+	if f.Kind.Version = le.Uint32(f.data[len(magic)+tagSize:]); f.Kind.Version > kinds[i].Version {
 		return fmt.Errorf("%s has format version %d, and this program reads up to %d; upgrade markern", f.Name, f.Kind.Version, kinds[i].Version)
 	}
 	return nil
@@ -87,7 +102,7 @@ func (f *File) wrongKind(is string, kinds []Kind) error {
 }
 
 func (f *File) readDirectory() error {
-	data := f.mapping.Data
+	data := f.data
 	cutShort := f.Damaged("its end is missing or wrong")
 	if len(data) < alignment+trailerSize {
 		return cutShort
@@ -119,7 +134,7 @@ func (f *File) Damaged(what string) error {
 }
 
 // Size returns the length of the file.
-func (f *File) Size() int64 { return int64(len(f.mapping.Data)) }
+func (f *File) Size() int64 { return int64(len(f.data)) }
 
 // Has tells whether the file has a section.
 func (f *File) Has(name string) bool {
@@ -160,14 +175,11 @@ func (f *File) Section(name string) (Section, error) {
 	if !ok {
 		return Section{}, f.Damaged(fmt.Sprintf("it has no section %q", name))
 	}
-	return Section{Data: f.mapping.Data[at.Offset : at.Offset+at.Size], file: f, offset: at.Offset}, nil
+	return Section{Data: f.data[at.Offset : at.Offset+at.Size], file: f, offset: at.Offset}, nil
 }
 
 // Check verifies the pages that hold Data[from:to], unless that was done before.
 func (s *Section) Check(from, to int64) error { return s.file.check(s.offset+from, s.offset+to) }
-
-// Checked tells, at the cost of one load, that the page of Data[at] needs no Check.
-func (s *Section) Checked(at int64) bool { return s.file.isChecked((s.offset + at) >> pageBits) }
 
 // Release stops counting Data[from:to] as resident memory.
 func (s *Section) Release(from, to int64) { s.file.mapping.Release(s.Data[from:to]) }
@@ -175,7 +187,14 @@ func (s *Section) Release(from, to int64) { s.file.mapping.Release(s.Data[from:t
 // Reader reads the section without mapping it in and without checking it,
 // for data that carries checksums of its own.
 func (s *Section) Reader() *io.SectionReader {
-	return io.NewSectionReader(s.file.input, s.offset, int64(len(s.Data)))
+	return s.file.reader(s.Data)
+}
+
+// Reader reads the whole file, unchecked, for storing it as a section of another.
+func (f *File) Reader() *io.SectionReader { return f.reader(f.data) }
+
+func (f *File) reader(part []byte) *io.SectionReader {
+	return io.NewSectionReader(f.input, int64(cap(f.mapping.Data)-cap(part)), int64(len(part)))
 }
 
 func (f *File) isChecked(page int64) bool { return f.checked[page/32].Load()>>(page%32)&1 != 0 }
@@ -186,7 +205,7 @@ func (f *File) check(from, to int64) error {
 			continue
 		}
 		start, end := page<<pageBits, min((page+1)<<pageBits, f.dir.Covered)
-		if Checksum(f.mapping.Data[start:end]) != le.Uint32(f.sums[4*page:]) {
+		if Checksum(f.data[start:end]) != le.Uint32(f.sums[4*page:]) {
 			return f.Damaged(fmt.Sprintf("bytes %d to %d fail their checksum", start, end-1))
 		}
 		f.checked[page/32].Or(1 << (page % 32))
@@ -201,17 +220,20 @@ func (f *File) Verify(ctx context.Context, env job.Env) error {
 	defer phase.End()
 	return job.ForEach(ctx, env.Workers(), int((f.dir.Covered+stretch-1)/stretch), func(_, i int) error {
 		from, to := int64(i)*stretch, min(int64(i+1)*stretch, f.dir.Covered)
-		defer f.mapping.Release(f.mapping.Data[from:to])
+		defer f.mapping.Release(f.data[from:to])
 		phase.Add(to - from)
 		return f.check(from, to)
 	})
 }
 
 // Release stops counting the file as resident memory. It stays readable.
-func (f *File) Release() { f.mapping.Release(f.mapping.Data) }
+func (f *File) Release() { f.mapping.Release(f.data) }
 
 // Close unmaps the file. No section may be used afterwards.
 func (f *File) Close() error {
+	if f.nested {
+		return nil
+	}
 	f.input.Close()
 	return f.mapping.Close()
 }

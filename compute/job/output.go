@@ -2,9 +2,12 @@ package job
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
 const outputBuffer = 1 << 20
@@ -27,6 +30,7 @@ type Output struct {
 	pending     []byte
 	keep        bool // a checkpoint relies on the hidden file
 	committed   bool
+	draft       bool // a scratch file of a workspace, which never takes a name
 }
 
 // Create starts the output at path, which must be none of inputs. Call it before the
@@ -114,7 +118,7 @@ func (o *Output) openHidden(path string, replaces os.FileInfo) error {
 // Plain returns the file itself for writes at any offset, or nil if the output is
 // compressed or not a file. The caller sets Size to its length before Commit.
 func (o *Output) Plain() *File {
-	if o.path == "" || o.compression != nil {
+	if o.path == "" && !o.draft || o.compression != nil {
 		return nil
 	}
 	return o.file
@@ -147,7 +151,7 @@ func (o *Output) Append(encoded []byte) error {
 }
 
 func (o *Output) append(encoded []byte) error {
-	if o.path != "" {
+	if o.path != "" || o.draft {
 		return o.file.Append(encoded, &o.Size)
 	}
 	return o.file.do(func() error {
@@ -211,4 +215,17 @@ func (o *Output) Close() {
 		o.file.Close()
 	}
 	o.path = "" // a second Close must not remove another job's file
+}
+
+// Reopen returns a committed draft for reading.
+func (o *Output) Reopen() (*Input, error) {
+	if err := o.file.Truncate(o.Size); err != nil {
+		return nil, err
+	}
+	fd, err := unix.Dup(int(o.file.file.Fd()))
+	if err != nil {
+		return nil, err
+	}
+	in := &Input{Name: o.Name, Size: o.Size, file: os.NewFile(uintptr(fd), o.Name)}
+	return in, in.readHead(io.NewSectionReader(in.file, 0, o.Size))
 }

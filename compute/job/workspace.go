@@ -196,6 +196,15 @@ func (w *Workspace) File(name string) (f *File, err error) {
 	return f, nil
 }
 
+// Draft returns the scratch file called name as an output, for a result that the job goes on to read. It needs no Close.
+func (w *Workspace) Draft(name string) (*Output, error) {
+	f, err := w.File(name)
+	if err != nil {
+		return nil, err
+	}
+	return &Output{Name: f.name, file: f, draft: true}, nil
+}
+
 // Drop deletes scratch files that the tracked states no longer need.
 func (w *Workspace) Drop(names ...string) error {
 	for _, name := range names {

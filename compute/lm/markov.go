@@ -195,26 +195,34 @@ func (s *markovSession) Top(k int) []nextword.Candidate {
 	return top
 }
 
-func (s *markovSession) masses(temperature float64) (seen, unseen float64) {
-	for i := range s.words {
-		seen += s.seenWeight(i, temperature)
+func (s *markovSession) masses(floor, temperature float64) (seen, unseen float64) {
+	for i, count := range s.counts {
+		if s.probability(count) > floor {
+			seen += s.seenWeight(i, temperature)
+		}
 	}
-	return seen, float64(s.unseen()) * nextword.Temper(s.probability(0), temperature)
+	if s.probability(0) > floor {
+		unseen = float64(s.unseen()) * nextword.Temper(s.probability(0), temperature)
+	}
+	return seen, unseen
 }
 
-func (s *markovSession) Mass(temperature float64) float64 {
-	seen, unseen := s.masses(temperature)
+func (s *markovSession) MassAbove(floor, temperature float64) float64 {
+	seen, unseen := s.masses(floor, temperature)
 	return seen + unseen
 }
 
-func (s *markovSession) Draw(random *rand.Rand, temperature float64) text.ID {
-	seen, unseen := s.masses(temperature)
+func (s *markovSession) Draw(random *rand.Rand, temperature float64) (text.ID, bool) {
+	seen, unseen := s.masses(0, temperature)
+	if seen+unseen == 0 {
+		return 0, false
+	}
 	if at := random.Float64() * (seen + unseen); at < seen || unseen == 0 {
-		return s.words[nextword.Pick(at, len(s.words), func(i int) float64 { return s.seenWeight(i, temperature) })]
+		return s.words[nextword.Pick(at, len(s.words), func(i int) float64 { return s.seenWeight(i, temperature) })], true
 	}
 	for {
 		if w := s.first + text.ID(random.IntN(s.offered())); s.Count(w) == 0 {
-			return w
+			return w, true
 		}
 	}
 }

@@ -5,9 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/markern/markern/compute/container"
 	"github.com/markern/markern/compute/job"
@@ -40,16 +38,6 @@ type Options struct {
 	Markov MarkovSettings
 }
 
-// Storage says how a backoff model is written.
-type Storage struct {
-	// ARPA is implied by an output whose name holds ".arpa", and by standard output.
-	ARPA bool
-}
-
-func (s Storage) isARPA(output string) bool {
-	return s.ARPA || output == job.Stdio || strings.Contains(strings.ToLower(filepath.Base(output))+".", ".arpa.")
-}
-
 // Result sums up a training job. Only Kneser-Ney fills in Estimate.
 type Result struct {
 	ngram.Result
@@ -60,7 +48,10 @@ type Result struct {
 // Estimate is the rows and the discounts of each order.
 type Estimate = kneserney.Result
 
-func (o *Options) settle(output string) error {
+func (o *Options) settle(output string) (err error) {
+	if o.Storage, err = o.Storage.For(output); err != nil {
+		return err
+	}
 	if o.Smoothing = cmp.Or(o.Smoothing, KneserNey); o.Smoothing == AddK {
 		o.Markov.K = cmp.Or(o.Markov.K, 1)
 	}
@@ -74,7 +65,7 @@ func (o *Options) settle(output string) error {
 		return job.UsageError("--unseen uniform goes with --smoothing none")
 	case o.Smoothing != KneserNey && (len(kn.Prune) > 0 || kn.Keep != "" || kn.VocabPad > 0 || kn.UnknownTakesAll):
 		return job.UsageError("--prune, --limit-vocab, --vocab-pad and --unk-takes-all go with --smoothing kneser-ney")
-	case o.Smoothing != KneserNey && (o.Storage != Storage{} || o.Storage.isARPA(output)):
+	case o.Smoothing != KneserNey && o.Storage != Storage{}:
 		return job.UsageError(fmt.Sprintf("a model with --smoothing %s has no backoff form, so it can be neither ARPA nor quantised; write a .lm file, or use kneser-ney", o.Smoothing))
 	case !slices.IsSorted(kn.Prune) || len(kn.Prune) > cmp.Or(o.Order, ngram.MaxOrder):
 		return job.UsageError("--prune takes at most one threshold for each order, and they must not fall, as in 0,0,1")
@@ -104,7 +95,7 @@ func Train(ctx context.Context, env job.Env, inputs []string, output string, opt
 	defer ws.Close()
 	result := Result{Smoothing: options.Smoothing}
 	if options.Smoothing == KneserNey {
-		err := trainKneserNey(ctx, ws, inputs, options.Storage.isARPA(output), options, &result)
+		err := trainKneserNey(ctx, ws, inputs, options, &result)
 		return result, err
 	}
 	w, err := container.NewWriter(ws.Output, MarkovKind)
@@ -118,12 +109,10 @@ func Train(ctx context.Context, env job.Env, inputs []string, output string, opt
 	return result, w.Commit(ctx, env)
 }
 
-func trainKneserNey(ctx context.Context, ws *job.Workspace, inputs []string, asARPA bool, options Options, result *Result) (err error) {
-	var w *container.Writer
-	if !asARPA {
-		if w, err = container.NewWriter(ws.Output, trie.Kind); err != nil {
-			return err
-		}
+func trainKneserNey(ctx context.Context, ws *job.Workspace, inputs []string, options Options, result *Result) error {
+	to, err := newDestination(ws.Output, options.Storage)
+	if err != nil {
+		return err
 	}
 	counts, err := ngram.Count(ctx, ws, inputs, options.Options)
 	if err != nil {
@@ -131,10 +120,35 @@ func trainKneserNey(ctx context.Context, ws *job.Workspace, inputs []string, asA
 	}
 	defer counts.Close()
 	result.Result, result.Estimate = counts.Result(), &Estimate{}
-	if asARPA {
+	switch {
+	case to.ARPA && !to.Sorted:
 		*result.Estimate, err = kneserney.WriteARPA(ctx, ws, counts, options.KneserNey)
-	} else {
-		*result.Estimate, err = kneserney.WriteModel(ctx, ws, w, counts, options.KneserNey)
+		return err
+	case !to.ARPA && to.Quantize == 0:
+		*result.Estimate, err = kneserney.WriteModel(ctx, ws, to.writer, counts, options.KneserNey)
+		return err
 	}
-	return err
+	// Codebooks and IRSTLM's order both need the finished model, which is made in scratch space.
+	draft, err := ws.Draft("model")
+	if err != nil {
+		return err
+	}
+	w, err := container.NewWriter(draft, trie.Kind)
+	if err != nil {
+		return err
+	}
+	if *result.Estimate, err = kneserney.WriteModel(ctx, ws, w, counts, options.KneserNey); err != nil {
+		return err
+	}
+	counts.Vocabulary.Close()
+	in, err := draft.Reopen()
+	if err != nil {
+		return err
+	}
+	m, err := Read(ctx, ws.Env(), in, text.Settings{})
+	if err != nil {
+		return err
+	}
+	defer m.Close()
+	return to.Write(ctx, ws.Env(), m.(*Backoff))
 }

@@ -69,7 +69,7 @@ type Metrics struct {
 
 // EvaluateFiles judges p on text files or token streams.
 func EvaluateFiles(ctx context.Context, env job.Env, p Predictor, inputs []string, format text.Format, options EvalOptions) (Metrics, error) {
-	stream, err := text.ReadKnown(ctx, env, inputs, p.Lexicon(), format, options.OOV == Drop)
+	stream, err := text.ReadKnown(ctx, env, inputs, reading(p, options.OOV), format, options.OOV == Drop)
 	if err != nil {
 		return Metrics{}, err
 	}
@@ -83,11 +83,11 @@ func EvaluateFiles(ctx context.Context, env job.Env, p Predictor, inputs []strin
 
 var errNoPositions = errors.New("no position is left to judge; give more text, or another --oov")
 
-// Evaluate judges p on a stream that text.ReadKnown made with p's lexicon.
+// Evaluate judges p on a stream that text.ReadKnown made with p's lexicon, or with Reading(p).
 func Evaluate(ctx context.Context, env job.Env, p Predictor, stream *text.Stream, options EvalOptions) (Metrics, error) {
 	var (
 		all      tally
-		words    = make([]uint64, stream.Vocabulary.Len())
+		words    = make([]uint64, p.Lexicon().Vocabulary.Len())
 		sessions = make([]Session, env.Workers())
 	)
 	err := EachState(ctx, env, stream, p.Context(), options, func(states []ngram.State) error {
@@ -97,14 +97,14 @@ func Evaluate(ctx context.Context, env job.Env, p Predictor, stream *text.Stream
 				sessions[worker] = p.NewSession()
 			}
 			batch := states[i*batchSize : min((i+1)*batchSize, len(states))]
-			return sessions[worker].Predict(Contexts(batch, p.Context()), func(j int, d Distribution) { tallies[i].judge(&batch[j], d) })
+			return sessions[worker].Predict(Contexts(batch, p.Context()), func(j int, d Distribution) { tallies[i].judge(&batch[j], d, len(words)) })
 		})
 		for _, t := range tallies { // in order, so that threads change no digit
 			all.add(t)
 		}
 		for _, state := range states {
 			for i, w := range state.Next {
-				words[w] += state.Count[i]
+				words[target(w, len(words))] += state.Count[i]
 			}
 		}
 		return err
@@ -174,14 +174,14 @@ type tally struct {
 	commonestCount           uint64
 }
 
-func (t *tally) judge(state *ngram.State, d Distribution) {
+func (t *tally) judge(state *ngram.State, d Distribution, words int) {
 	total, surprise := state.Total(), state.Surprise()
 	var (
 		logLikelihood float64
 		zeros         uint64
 	)
 	for i, w := range state.Next {
-		if p := d.Prob(w); p > 0 {
+		if p := d.Prob(target(w, words)); p > 0 {
 			logLikelihood += float64(state.Count[i]) * math.Log(p)
 		} else {
 			zeros += state.Count[i]

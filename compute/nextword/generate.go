@@ -10,7 +10,7 @@ import (
 
 // History returns what a predictor knows after a prompt that starts a sequence.
 func History(p Predictor, prompt string) ([]text.ID, error) {
-	ids, err := p.Lexicon().Tokenize(prompt)
+	ids, err := Reading(p).Tokenize(prompt)
 	if !p.Lexicon().Settings.Stream {
 		ids = append([]text.ID{text.Begin}, ids...)
 	}
@@ -51,7 +51,7 @@ func Next(p Predictor, prompt string, k int) ([]Suggestion, error) {
 type Decoding struct {
 	Temperature float64 // 1 samples the model as it is; 0 is greedy, with random ties
 	TopK        int     // 0 keeps all
-	TopP        float64 // the smallest set of words with this share of the mass; 0 or 1 keeps all
+	TopP        float64 // the fewest words with this share of the mass, and any that tie with the last; 0 or 1 keeps all
 }
 
 // Below coldest, tempered probabilities may underflow, and all but the first coldTop words are negligible.
@@ -72,16 +72,20 @@ func (o Decoding) Choose(d Distribution, random *rand.Rand) (text.ID, bool) {
 	case o.Temperature < coldest:
 		top = d.Top(coldTop)
 	case nucleus:
-		top, nucleus = nucleusOf(d, o.Temperature, o.TopP*d.Mass(o.Temperature)), false
-	case d.Mass(o.Temperature) > 0:
-		return d.Draw(random, o.Temperature), true
+		return o.drawNucleus(d, random)
+	default:
+		return d.Draw(random, o.Temperature)
 	}
 	if len(top) == 0 {
 		return 0, false
 	}
 	weight := func(i int) float64 { return Temper(top[i].Probability/top[0].Probability, o.Temperature) }
 	if nucleus {
-		top = top[:reach(o.TopP*sum(len(top), weight), len(top), weight)]
+		n, mass := 0, o.TopP*sum(len(top), weight)
+		for ; n < len(top) && (mass > 0 || top[n].Probability == top[n-1].Probability); n++ {
+			mass -= weight(n)
+		}
+		top = top[:n]
 	}
 	return top[Pick(random.Float64()*sum(len(top), weight), len(top), weight)].Word, true
 }
@@ -91,14 +95,6 @@ func sum(n int, weight func(int) float64) (total float64) {
 		total += weight(i)
 	}
 	return total
-}
-
-// reach returns how many of n weights it takes to make up mass, or n.
-func reach(mass float64, n int, weight func(int) float64) (taken int) {
-	for ; taken < n && mass > 0; taken++ {
-		mass -= weight(taken)
-	}
-	return taken
 }
 
 func tiedBest(d Distribution) []Candidate {
@@ -115,11 +111,12 @@ func tiedBest(d Distribution) []Candidate {
 	}
 }
 
-func nucleusOf(d Distribution, temperature, mass float64) []Candidate {
-	for k := 16; ; k *= 4 {
-		top := d.Top(k)
-		if n := reach(mass, len(top), func(i int) float64 { return Temper(top[i].Probability, temperature) }); n < k {
-			return top[:n]
+// drawNucleus draws until the word is in the nucleus, which takes at most 1/TopP tries on average however many words that holds.
+func (o Decoding) drawNucleus(d Distribution, random *rand.Rand) (text.ID, bool) {
+	mass := o.TopP * d.MassAbove(0, o.Temperature)
+	for {
+		if w, ok := d.Draw(random, o.Temperature); !ok || d.MassAbove(d.Prob(w), o.Temperature) <= mass*(1-1e-9) {
+			return w, ok
 		}
 	}
 }

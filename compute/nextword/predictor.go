@@ -22,6 +22,31 @@ type Predictor interface {
 	NewSession() Session
 }
 
+// Reading returns the lexicon that p reads text with. That is its own, unless it has a method
+// ContextLexicon for a longer one, whose further words it takes as context but predicts as text.Unknown.
+func Reading(p Predictor) text.Lexicon {
+	if wider, ok := p.(interface{ ContextLexicon() text.Lexicon }); ok {
+		return wider.ContextLexicon()
+	}
+	return p.Lexicon()
+}
+
+// reading is Reading, except that words are dropped or skipped by the vocabulary that p predicts.
+func reading(p Predictor, oov OOV) text.Lexicon {
+	if oov == Drop || oov == Skip {
+		return p.Lexicon()
+	}
+	return Reading(p)
+}
+
+// target returns what a predictor of so many words takes w for, as the word to predict.
+func target(w text.ID, words int) text.ID {
+	if int(w) >= words {
+		return text.Unknown
+	}
+	return w
+}
+
 // Session makes predictions for one goroutine.
 type Session interface {
 	// Predict calls visit with the distribution after each of contexts, in order; the
@@ -39,10 +64,10 @@ type Distribution interface {
 	// Top returns the k most probable offered words, or as many as have a probability
 	// above 0, in the order of Rank. The result is valid until the next call.
 	Top(k int) []Candidate
-	// Mass returns the sum of p^(1/temperature) over the offered words.
-	Mass(temperature float64) float64
-	// Draw picks an offered word with a chance in proportion to p^(1/temperature). Mass must be above 0.
-	Draw(random *rand.Rand, temperature float64) text.ID
+	// MassAbove returns the sum of p^(1/temperature) over the offered words whose p is above floor.
+	MassAbove(floor, temperature float64) float64
+	// Draw picks an offered word with a chance in proportion to p^(1/temperature), unless all are impossible.
+	Draw(random *rand.Rand, temperature float64) (w text.ID, ok bool)
 }
 
 // Counted is the Distribution of an n-gram model.
@@ -84,9 +109,12 @@ func (b *Best) Reset(v *text.Vocabulary, k int) {
 	*b = Best{vocabulary: v, k: k, kept: b.kept[:0], worst: Candidate{Probability: math.SmallestNonzeroFloat64}}
 }
 
+// Wants tells whether a candidate of this probability could be among the best.
+func (b *Best) Wants(probability float64) bool { return probability >= b.worst.Probability }
+
 // Offer considers one candidate.
 func (b *Best) Offer(w text.ID, probability float64) {
-	if probability >= b.worst.Probability {
+	if b.Wants(probability) {
 		b.consider(Candidate{w, probability})
 	}
 }
@@ -131,20 +159,22 @@ func (d *Dense) Top(k int) []Candidate {
 	return d.best.Ranked()
 }
 
-// Mass implements Distribution.
-func (d *Dense) Mass(temperature float64) (mass float64) {
+// MassAbove implements Distribution.
+func (d *Dense) MassAbove(floor, temperature float64) (mass float64) {
 	for _, p := range d.Probabilities[text.End:] {
-		mass += Temper(float64(p), temperature)
+		if float64(p) > floor {
+			mass += Temper(float64(p), temperature)
+		}
 	}
 	return mass
 }
 
 // Draw implements Distribution.
-func (d *Dense) Draw(random *rand.Rand, temperature float64) text.ID {
-	offered := d.Probabilities[text.End:]
-	return text.End + text.ID(Pick(random.Float64()*d.Mass(temperature), len(offered), func(i int) float64 {
+func (d *Dense) Draw(random *rand.Rand, temperature float64) (text.ID, bool) {
+	offered, mass := d.Probabilities[text.End:], d.MassAbove(0, temperature)
+	return text.End + text.ID(Pick(random.Float64()*mass, len(offered), func(i int) float64 {
 		return Temper(float64(offered[i]), temperature)
-	}))
+	})), mass > 0
 }
 
 // Temper returns p^(1/temperature).

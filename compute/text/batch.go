@@ -24,7 +24,7 @@ type Batch struct {
 
 	chunk
 	buffer  []byte
-	words   []span  // in buffer, for each of IDs
+	words   []Span  // in buffer, for each of IDs
 	breaks  []pause // in the order of buffer
 	pending []int32 // places in IDs of words that the vocabulary lacked
 	added   []ID    // and their ids, once they have them
@@ -44,6 +44,13 @@ type pause struct {
 	at           uint32
 	ofDoc, ofSeq bool // what ends there
 }
+
+// ErrorAt returns an error for Scan's Work or Finish to return, which names the line of Docs[doc].
+func (b *Batch) ErrorAt(doc int, problem string) error {
+	return &fault{cap(b.data) - cap(b.Docs[doc].Raw), problem}
+}
+
+func (f *fault) Error() string { return f.message }
 
 // fault is bad input at a place in a chunk. Its line is known only when the chunks before are finished.
 type fault struct {
@@ -68,7 +75,7 @@ func fixedWords(drop bool) unknownWords {
 }
 
 // Word returns the token behind IDs[i] as the text spelt it, even if it is unknown.
-func (b *Batch) Word(i int) []byte { return b.buffer[b.words[i].start:b.words[i].end] }
+func (b *Batch) Word(i int) []byte { return b.buffer[b.words[i].Start:b.words[i].End] }
 
 // fill tokenises the batch's chunk.
 func (b *Batch) fill(v *Vocabulary, unknown unknownWords, s *scratch) {
@@ -84,9 +91,9 @@ func (b *Batch) fill(v *Vocabulary, unknown unknownWords, s *scratch) {
 			return
 		}
 	}
-	b.buffer, b.words = splitWords(b.buffer, b.words)
+	b.buffer, b.words = SplitWords(b.buffer, b.words)
 	b.IDs = slices.Grow(b.IDs[:0], len(b.words))[:len(b.words)]
-	v.lookupAll(b.buffer, b.words, b.IDs)
+	v.LookupAll(b.buffer, b.words, b.IDs)
 	b.settle(unknown)
 }
 
@@ -153,8 +160,8 @@ func (b *Batch) settle(unknown unknownWords) {
 	for i, id := range ids {
 		ids[kept], words[kept] = id, words[i]
 		switch {
-		case id+1 > FirstWord: // which missing, wrapping round, is not
-		case id == End && words[i].start == breaks[0].at:
+		case id+1 > FirstWord: // which Missing, wrapping round, is not
+		case id == End && words[i].Start == breaks[0].at:
 			if !breaks[0].ofSeq {
 				kept--
 			}
@@ -169,7 +176,7 @@ func (b *Batch) settle(unknown unknownWords) {
 		case unknown == dropUnknown:
 			b.Dropped++
 			kept--
-		case id == missing && unknown == addUnknown:
+		case id == Missing && unknown == addUnknown:
 			b.pending = append(b.pending, int32(kept))
 		default:
 			ids[kept] = Unknown

@@ -9,11 +9,9 @@ import (
 	"fmt"
 	"io"
 	"strconv"
-	"strings"
-
-	"codeberg.org/sbinet/npyio/npy"
 
 	"github.com/markern/markern/compute/job"
+	"github.com/markern/markern/compute/npy"
 )
 
 // IDFormat describes inputs that are arrays of token ids from another tokeniser.
@@ -81,25 +79,20 @@ func (r *spelledIDs) refill() error {
 
 var idWidths = map[string]int{"uint16": 2, "uint32": 4, "<u2": 2, "<u4": 4, "<i4": 4, "<u8": 8, "<i8": 8}
 
-const npyMagic = "\x93NUMPY"
-
 func (f IDFormat) spell(in *job.Input, spellings [][]byte) (io.Reader, error) {
 	r := &spelledIDs{name: in.Name, ids: bufio.NewReaderSize(in, 16<<10), width: idWidths[f.Type], left: -1}
-	if f.Type == "npy" || bytes.HasPrefix(in.Head, []byte(npyMagic)) {
-		head := bytes.NewReader(in.Head) // so that no header can claim more than it
-		var array *npy.Reader
-		if err := job.Guard(func() (err error) { array, err = npy.NewReader(head); return err }); err != nil {
-			return nil, fmt.Errorf("%s is not a NumPy array; for raw ids give --ids uint16 or --ids uint32", in.Name)
+	if f.Type == "npy" || npy.Is(in.Head) {
+		header, err := npy.ReadHeader(in.Head)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w; for raw ids give --ids uint16 or --ids uint32", in.Name, err)
 		}
-		descr := array.Header.Descr
-		descr.Type = strings.Trim(descr.Type, "'")
-		if r.width, r.left = idWidths[descr.Type], 1; r.width == 0 || descr.Fortran && len(descr.Shape) > 1 {
-			return nil, fmt.Errorf("%s holds %q, not ids; save it as uint16 or uint32, in C order", in.Name, descr.Type)
+		if r.width, r.left = idWidths[header.Type], 1; r.width == 0 || header.Fortran && len(header.Shape) > 1 {
+			return nil, fmt.Errorf("%s holds %q, not ids; save it as uint16 or uint32, in C order", in.Name, header.Type)
 		}
-		for _, n := range descr.Shape {
+		for _, n := range header.Shape {
 			r.left *= int64(n)
 		}
-		if _, err := r.ids.Discard(len(in.Head) - head.Len()); err != nil {
+		if _, err := r.ids.Discard(header.Offset); err != nil {
 			return nil, err
 		}
 	}

@@ -94,10 +94,10 @@ func (l Lexicon) Tokenize(prompt string) ([]ID, error) {
 	if err != nil {
 		return nil, err
 	}
-	buffer, words := splitWords(t.rewrite(nil, []byte(prompt), &scratch{}), nil)
+	buffer, words := SplitWords(t.rewrite(nil, []byte(prompt), &scratch{}), nil)
 	ids := []ID{}
 	for _, w := range words {
-		if id, _ := l.Vocabulary.Lookup(buffer[w.start:w.end]); id != Begin && id != End {
+		if id, _ := l.Vocabulary.Lookup(buffer[w.Start:w.End]); id != Begin && id != End {
 			ids = append(ids, id)
 		}
 	}

@@ -57,13 +57,13 @@ func ReadList(path string, lowercase bool, visit func(word []byte) error) error 
 		return err
 	}
 	t, _ := newTokenizer(Settings{Lowercase: lowercase}) // these settings are valid
-	buffer, words := splitWords(t.rewrite(nil, data, nil), nil)
+	buffer, words := SplitWords(t.rewrite(nil, data, nil), nil)
 	if len(words) == 0 {
 		return fmt.Errorf("%s: no words found; a word list has a word on each line", path)
 	}
 	numbered := numberedLines.Match(data)
 	for i, w := range words {
-		word := buffer[w.start:w.end]
+		word := buffer[w.Start:w.End]
 		if numbered && (i%2 == 1 || kaldiSymbol.Match(word)) {
 			continue
 		}

@@ -8,11 +8,11 @@ import (
 	"github.com/markern/markern/compute/simd"
 )
 
-// span is a word in a buffer that has slack after its end.
-type span struct{ start, end uint32 }
+// Span is a word in a buffer that has slack after its end.
+type Span struct{ Start, End uint32 }
 
-// missing stands for a word that is not in the vocabulary.
-const missing = ^ID(0)
+// Missing stands for a word that is not in the vocabulary.
+const Missing = ^ID(0)
 
 const lookupBatch = 256
 
@@ -46,11 +46,11 @@ func hashWord(word []byte) (hash uint64) {
 	return mix(le.Uint64(padded[:])^hash, le.Uint64(padded[8:]))
 }
 
-// lookupAll finds the id of each word, or missing. It may run beside Add.
+// LookupAll finds the id of each word, or Missing. It may run beside Add.
 //
 // A look-up is three dependent loads, each of which may miss the cache. Taking a batch
 // through one step at a time lets the misses of each step be prefetched together.
-func (v *Vocabulary) lookupAll(buffer []byte, words []span, ids []ID) {
+func (v *Vocabulary) LookupAll(buffer []byte, words []Span, ids []ID) {
 	v.growth.RLock()
 	defer v.growth.RUnlock()
 	var (
@@ -71,12 +71,12 @@ func (v *Vocabulary) lookupAll(buffer []byte, words []span, ids []ID) {
 		}
 		simd.Prefetch(unsafe.Pointer(&v.spellings[0]), places[:len(batch)])
 		for i, w := range batch {
-			length := w.end - w.start
-			lo, hi := prefix(buffer[w.start:], length)
+			length := w.End - w.Start
+			lo, hi := prefix(buffer[w.Start:], length)
 			knownLo, knownHi := prefix(v.spellings[places[i]:], length)
 			// Only a long word, or one that shares its hash bits with another, needs a second look.
-			if (lo^knownLo)|(hi^knownHi)|(uint64(ends[i]-places[i])^uint64(length))|uint64(length-1)>>4 != 0 && ids[i] != missing {
-				ids[i], _ = v.probe(buffer[w.start:w.end], hashes[i])
+			if (lo^knownLo)|(hi^knownHi)|(uint64(ends[i]-places[i])^uint64(length))|uint64(length-1)>>4 != 0 && ids[i] != Missing {
+				ids[i], _ = v.probe(buffer[w.Start:w.End], hashes[i])
 			}
 		}
 		words, ids = words[len(batch):], ids[len(batch):]
@@ -84,11 +84,11 @@ func (v *Vocabulary) lookupAll(buffer []byte, words []span, ids []ID) {
 }
 
 // hashAll hashes a batch of words, and prefetches their home slots, whose byte offsets it leaves in places.
-func (v *Vocabulary) hashAll(buffer []byte, batch []span, hashes *[lookupBatch]uint64, places *[lookupBatch]int) {
+func (v *Vocabulary) hashAll(buffer []byte, batch []Span, hashes *[lookupBatch]uint64, places *[lookupBatch]int) {
 	for i, w := range batch {
-		hash := mix(prefix(buffer[w.start:], w.end-w.start))
-		if w.end-w.start > 16 {
-			hash = hashWord(buffer[w.start:w.end])
+		hash := mix(prefix(buffer[w.Start:], w.End-w.Start))
+		if w.End-w.Start > 16 {
+			hash = hashWord(buffer[w.Start:w.End])
 		}
 		hashes[i], places[i] = hash, 4*home(hash, len(v.index))
 	}
@@ -96,7 +96,7 @@ func (v *Vocabulary) hashAll(buffer []byte, batch []span, hashes *[lookupBatch]u
 }
 
 // addAll sets ids to the ids of words, adding those that are new.
-func (v *Vocabulary) addAll(buffer []byte, words []span, ids []ID) (err error) {
+func (v *Vocabulary) addAll(buffer []byte, words []Span, ids []ID) (err error) {
 	var (
 		hashes [lookupBatch]uint64
 		places [lookupBatch]int
@@ -105,7 +105,7 @@ func (v *Vocabulary) addAll(buffer []byte, words []span, ids []ID) (err error) {
 		if i%lookupBatch == 0 {
 			v.hashAll(buffer, words[i:min(len(words), i+lookupBatch)], &hashes, &places)
 		}
-		if ids[i], err = v.add(buffer[w.start:w.end], hashes[i%lookupBatch]); err != nil {
+		if ids[i], err = v.add(buffer[w.Start:w.End], hashes[i%lookupBatch]); err != nil {
 			return err
 		}
 	}

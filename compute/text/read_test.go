@@ -93,7 +93,7 @@ func TestReadingText(t *testing.T) {
 
 func npyOf(dtype, data string) string {
 	header := "{'descr': '" + dtype + "', 'fortran_order': False, 'shape': (2,), }  \n"
-	return npyMagic + "\x01\x00" + string([]byte{byte(len(header)), 0}) + header + data
+	return "\x93NUMPY\x01\x00" + string([]byte{byte(len(header)), 0}) + header + data
 }
 
 func TestBadTextNamesThePlace(t *testing.T) {

@@ -3,6 +3,7 @@ package text
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/markern/markern/compute/job"
@@ -88,7 +89,10 @@ func (s *scanner) run(ctx context.Context, env job.Env) (err error) {
 			if b.fill(s.Lexicon.Vocabulary, s.unknown, &scratches[worker]); b.fault != nil || s.Work == nil {
 				return nil
 			}
-			return s.Work(worker, slot, b)
+			if err := s.Work(worker, slot, b); !errors.As(err, &b.fault) {
+				return err
+			}
+			return nil
 		},
 		Finish: func(slot int) error { return s.finish(slot, &batches[slot]) },
 	}.Run(ctx)
@@ -106,15 +110,18 @@ func (s *scanner) run(ctx context.Context, env job.Env) (err error) {
 
 func (s *scanner) finish(slot int, b *Batch) error {
 	defer b.finished()
-	if s.at.Lines += b.skippedLines; b.fault != nil {
-		line := s.at.Lines + 1 + int64(bytes.Count(b.data[:b.fault.offset], []byte{'\n'}))
-		return fmt.Errorf("%s: line %d: %s", b.name, line, b.fault.message)
+	firstLine := s.at.Lines + b.skippedLines + 1
+	if b.fault == nil {
+		if s.at.Lines += b.skippedLines + b.lines; b.last {
+			s.at.Lines = 0
+		}
+		s.at.Position = b.resumeAt()
+		s.at.Bytes += b.end.Offset - b.start.Offset
+		s.phase.Add(b.end.Offset - b.start.Offset)
+		if err := s.Finish(slot, b); !errors.As(err, &b.fault) {
+			return err
+		}
 	}
-	if s.at.Lines += b.lines; b.last {
-		s.at.Lines = 0
-	}
-	s.at.Position = b.resumeAt()
-	s.at.Bytes += b.end.Offset - b.start.Offset
-	s.phase.Add(b.end.Offset - b.start.Offset)
-	return s.Finish(slot, b)
+	line := firstLine + int64(bytes.Count(b.data[:b.fault.offset], []byte{'\n'}))
+	return fmt.Errorf("%s: line %d: %s", b.name, line, b.fault.message)
 }

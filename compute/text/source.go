@@ -17,6 +17,7 @@ import (
 
 	"github.com/markern/markern/compute/container"
 	"github.com/markern/markern/compute/job"
+	"github.com/markern/markern/compute/npy"
 	"github.com/markern/markern/mmap"
 )
 
@@ -38,6 +39,9 @@ var (
 
 // IsKenLMBinary tells whether a file that starts with head is the output of KenLM's build_binary.
 func IsKenLMBinary(head []byte) bool { return bytes.HasPrefix(head, kenlmStart) }
+
+// IsARPA tells whether a file that starts with head is an ARPA model.
+func IsARPA(head []byte) bool { return arpaStart.Match(head) }
 
 // openSources looks at every input before the long work starts. Binary ones must be of kinds.
 func openSources(env job.Env, paths []string, kinds ...container.Kind) (all sources, err error) {
@@ -74,7 +78,7 @@ func (s *source) inspect(env job.Env, kinds []container.Kind) (err error) {
 		}
 		s.lexicon, err = LoadLexicon(s.file)
 		s.file.Release() // there may be many, and each waits for its turn
-	case arpaStart.Match(in.Head):
+	case IsARPA(in.Head):
 		err = fmt.Errorf("%s is an ARPA model, not text; `ngramd score`, `eval`, `next` and `export` take it as their first argument", s.name)
 	case IsKenLMBinary(in.Head):
 		err = fmt.Errorf("%s is a KenLM binary model, not text; give the text that it was made from", s.name)
@@ -148,7 +152,7 @@ func (s *source) open(env job.Env, f framing, spellings [][]byte) (c *content, e
 		c.reader, err = f.IDs.spell(s.input, spellings)
 		return c, err
 	}
-	if bytes.HasPrefix(s.input.Head, []byte(npyMagic)) {
+	if npy.Is(s.input.Head) {
 		return nil, fmt.Errorf("%s is a NumPy array, not text; if it holds token ids, add --ids npy", s.name)
 	}
 	if c.reader, c.decoded, err = decode(s.input, f.Encoding); err != nil || c.reader != io.Reader(s.input) || s.input.Size <= int64(chunkSize) {

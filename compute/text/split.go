@@ -24,9 +24,9 @@ func wordBits(eight uint64) uint64 {
 	return (eight | notNul&notBlank&notControl) & highs * 0x0002040810204081 >> 56
 }
 
-// splitWords pads buffer with spaces, and returns it with the words in it.
+// SplitWords pads buffer with spaces, and returns it with the words in it.
 // It finds the edges of words 64 bytes at a time, with no branch for each byte or word.
-func splitWords(buffer []byte, words []span) ([]byte, []span) {
+func SplitWords(buffer []byte, words []Span) ([]byte, []Span) {
 	for padded := len(buffer)&^63 + 128; len(buffer) < padded; {
 		buffer = append(buffer, ' ')
 	}

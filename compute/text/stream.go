@@ -213,3 +213,20 @@ func TokenizeFile(ctx context.Context, env job.Env, inputs []string, output stri
 	}
 	return summary, w.Commit(ctx, env)
 }
+
+// OpenStream opens a token stream file, from an input that it takes over.
+func OpenStream(ctx context.Context, env job.Env, in *job.Input) (s *Stream, err error) {
+	f, err := container.Read(env, in, StreamKind)
+	if err != nil {
+		return nil, err
+	}
+	s = &Stream{sources: sources{{file: f}}}
+	if s.Lexicon, err = LoadLexicon(f); err == nil {
+		err = s.adopt(ctx, env, f)
+	}
+	if err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}

@@ -83,7 +83,7 @@ func (v *Vocabulary) Word(id ID) string { return string(v.Bytes(id)) }
 
 // Lookup returns the id of a word, or Unknown and false.
 func (v *Vocabulary) Lookup(word []byte) (ID, bool) {
-	if id, _ := v.probe(word, hashWord(word)); id != missing {
+	if id, _ := v.probe(word, hashWord(word)); id != Missing {
 		return id, true
 	}
 	return Unknown, false
@@ -98,9 +98,9 @@ func (v *Vocabulary) ID(word string) ID {
 // Translate returns, for each id of v, the id of the same word in other, or Unknown.
 func (v *Vocabulary) Translate(other *Vocabulary) []ID {
 	ids := make([]ID, v.words)
-	v.inBatches(func(first int, words []span, buffer []byte) { other.lookupAll(buffer, words, ids[first:]) })
+	v.inBatches(func(first int, words []Span, buffer []byte) { other.LookupAll(buffer, words, ids[first:]) })
 	for i, id := range ids {
-		if id == missing {
+		if id == Missing {
 			ids[i] = Unknown
 		}
 	}
@@ -109,7 +109,7 @@ func (v *Vocabulary) Translate(other *Vocabulary) []ID {
 
 func home(hash uint64, slots int) int { return int(hash >> 32 * uint64(slots) >> 32) }
 
-// candidate returns the first entry from slot on that has the bits of hash, or missing and an empty slot.
+// candidate returns the first entry from slot on that has the bits of hash, or Missing and an empty slot.
 func (v *Vocabulary) candidate(hash uint64, slot int) (ID, int) {
 	for ; ; slot++ {
 		if slot == len(v.index) {
@@ -121,10 +121,10 @@ func (v *Vocabulary) candidate(hash uint64, slot int) (ID, int) {
 	}
 }
 
-// probe finds a word, or else returns missing and the empty slot where it belongs.
+// probe finds a word, or else returns Missing and the empty slot where it belongs.
 func (v *Vocabulary) probe(word []byte, hash uint64) (id ID, slot int) {
 	id, slot = v.candidate(hash, home(hash, len(v.index)))
-	for id != missing && !bytes.Equal(v.Bytes(id), word) {
+	for id != Missing && !bytes.Equal(v.Bytes(id), word) {
 		id, slot = v.candidate(hash, slot+1)
 	}
 	return id, slot
@@ -146,7 +146,7 @@ func (v *Vocabulary) add(word []byte, hash uint64) (ID, error) {
 		}
 	}
 	id, slot := v.probe(word, hash)
-	if id != missing {
+	if id != Missing {
 		return id, nil
 	}
 	copy(v.spellings[used:], word)
@@ -193,7 +193,7 @@ func (v *Vocabulary) buildIndex(slots int) (*mmap.Array[uint32], uint32, error) 
 	}
 	index, mask := memory.Data, indexMask(slots)
 	built := &Vocabulary{index: index}
-	v.inBatches(func(first int, words []span, buffer []byte) {
+	v.inBatches(func(first int, words []Span, buffer []byte) {
 		var (
 			hashes [lookupBatch]uint64
 			places [lookupBatch]int
@@ -213,12 +213,12 @@ func (v *Vocabulary) buildIndex(slots int) (*mmap.Array[uint32], uint32, error) 
 }
 
 // inBatches visits the words in order, as spans in a buffer.
-func (v *Vocabulary) inBatches(visit func(first int, words []span, buffer []byte)) {
-	var words [lookupBatch]span
+func (v *Vocabulary) inBatches(visit func(first int, words []Span, buffer []byte)) {
+	var words [lookupBatch]Span
 	for first := 0; first < v.words; {
 		n, base := 0, v.offset(first)
 		for ; n < len(words) && first+n < v.words && v.offset(first+n)-base < 1<<31; n++ {
-			words[n] = span{uint32(v.offset(first+n) - base), uint32(v.offset(first+n+1) - 1 - base)}
+			words[n] = Span{uint32(v.offset(first+n) - base), uint32(v.offset(first+n+1) - 1 - base)}
 		}
 		visit(first, words[:n], v.spellings[base:])
 		first += n

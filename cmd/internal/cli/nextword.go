@@ -102,12 +102,17 @@ func (a GenerateArgs) Generate(s *Session, p nextword.Predictor, decoding nextwo
 	return Summarise(s, map[string][]sample{"samples": samples})
 }
 
+// OOVFlag says what becomes of unknown words.
+type OOVFlag struct {
+	OOV string `name:"oov" enum:"unk,drop,skip" default:"unk" help:"Unknown words are scored as <unk> (unk), deleted (drop), or skipped with every window that holds one (skip)."`
+}
+
 // EvalArgs is the command eval of either program, after its model.
 type EvalArgs struct {
 	Texts []string `arg:"" name:"text" help:"Test text or token streams; - is standard input."`
 	FormatFlags
-	OOV    string `name:"oov" enum:"unk,drop,skip" default:"unk" help:"Unknown words are scored as <unk> (unk), deleted (drop), or skipped with every window that holds one (skip)."`
-	Window uint8  `placeholder:"K" help:"Choose the positions as if the context had K words, to compare models on the same ones."`
+	OOVFlag
+	Window uint8 `placeholder:"K" help:"Choose the positions as if the context had K words, to compare models on the same ones."`
 }
 
 // Metrics judges p on the texts.

@@ -27,6 +27,8 @@ type arpaFormat struct {
 
 func (*arpaFormat) answerWidth() int { return 1 }
 
+func (a *arpaFormat) file() *job.File { return a.ws.Output.Plain() }
+
 // before returns what precedes the rows of an order.
 func (a *arpaFormat) before(order int) []byte {
 	if order > 1 {
@@ -51,7 +53,7 @@ func (a *arpaFormat) begin() (places []int64, err error) {
 	if a.size > 1<<30 {
 		a.env.Note(fmt.Sprintf("the ARPA text takes %s", job.Bytes(a.size)))
 	}
-	file := a.ws.Output.Plain()
+	file := a.file()
 	if file == nil {
 		return nil, a.ws.Output.ExpectCompressed(a.size, "the ARPA file")
 	}
@@ -69,7 +71,7 @@ func (a *arpaFormat) begin() (places []int64, err error) {
 }
 
 func (a *arpaFormat) commit(context.Context) error {
-	if a.ws.Output.Plain() != nil {
+	if a.file() != nil {
 		a.ws.Output.Size = a.size
 	}
 	if _, err := io.WriteString(a.ws.Output, arpa.End); err != nil {

@@ -65,6 +65,7 @@ type format interface {
 	answerWidth() int
 	// begin forecasts the output, writes what is not rows, and returns the place of each order's rows, in bits.
 	begin() ([]int64, error)
+	file() *job.File
 	// encodeUnigrams and encodeLevel fill p.out. They run in parallel.
 	encodeUnigrams(w *worker, p *piece) error
 	encodeLevel(w *worker, p *piece, length int)

@@ -14,7 +14,7 @@ import (
 // Name is what a model file calls this estimator.
 const Name = "kneser-ney"
 
-// WriteModel estimates the model of counts into w, which is the workspace's output, and commits that.
+// WriteModel estimates the model of counts into w, and commits that.
 func WriteModel(ctx context.Context, ws *job.Workspace, w *container.Writer, counts *ngram.Counts, options Options) (Result, error) {
 	return estimate(ctx, ws, counts, options, func(e *estimator) format {
 		rows, slots := make([]int64, e.order), make([]int64, e.order)
@@ -59,6 +59,8 @@ func (m *modelFormat) begin() (places []int64, err error) {
 	}
 	return m.header.Reserve(m.container, lexicon)
 }
+
+func (m *modelFormat) file() *job.File { return m.container.File() }
 
 func (m *modelFormat) commit(ctx context.Context) error { return m.container.Commit(ctx, m.env) }
 

@@ -237,7 +237,7 @@ func (w *writer) finish(p *piece) (err error) {
 		if out := &p.out[length]; w.only > 0 {
 			err = w.ws.Output.Append(out.Bytes)
 		} else {
-			err = w.Sections.Append(w.ws.Output.Plain(), length, out.Bytes, out.Bits)
+			err = w.Sections.Append(w.format.file(), length, out.Bytes, out.Bits)
 		}
 		if length > 0 {
 			slots, cells := p.cells(length, w.buckets())

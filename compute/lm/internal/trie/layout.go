@@ -60,6 +60,7 @@ const (
 	FullProbBits    = 31
 	FullBackoffBits = 32
 	MaxKeyBits      = 48
+	MaxCodeBits     = 16
 )
 
 // Long is the size of a list that is a hash table.

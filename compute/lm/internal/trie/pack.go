@@ -1,11 +1,13 @@
 package trie
 
 import (
+	"context"
 	"encoding/binary"
 	"io"
 	"math"
 	"slices"
 
+	"github.com/markern/markern/compute/job"
 	"github.com/markern/markern/compute/text"
 )
 
@@ -26,7 +28,7 @@ type Packer struct {
 	Bits  int64 // written, with those of the first byte that are not its own
 
 	pending uint64
-	table   []Row
+	table   []looseRow
 }
 
 // Reset starts again at a place in the section, in bits.
@@ -68,30 +70,61 @@ func (p *Packer) PutList(o *Order, rows []Row) {
 		p.PutRow(o, rows[0])
 		return
 	}
-	slots := int64(len(rows))
+	s := span{slots: int64(len(rows))}
 	if len(rows) >= Long {
 		p.PutRow(o, Row{Key: uint64(len(rows))})
-		slots = TableSlots(slots)
+		s.slots = TableSlots(s.slots)
 	}
-	p.table = append(p.table[:0], make([]Row, slots)...)
-	for _, r := range rows {
-		var slot int64
-		if len(rows) >= Long {
-			slot = Home(r.Word, slots)
-		}
-		// The larger key takes the slot and the smaller moves on, so the order of insertion leaves no trace.
-		for ; r.Key != 0; slot++ {
-			if slot == slots {
-				slot = 0
-			}
-			if p.table[slot].Key < r.Key {
-				p.table[slot], r = r, p.table[slot]
-			}
+	p.table = append(p.table[:0], make([]looseRow, s.slots)...)
+	for i, r := range rows {
+		insert(p.table, int(s.home(r.Word)), looseRow{key: r.Word + 1, prob: uint32(i)})
+	}
+	for _, placed := range p.table {
+		if placed.key == 0 {
+			p.PutRow(o, Row{})
+		} else {
+			p.PutRow(o, rows[placed.prob])
 		}
 	}
-	for _, r := range p.table {
-		p.PutRow(o, r)
+}
+
+// looseRow is a row in its slot, but not yet packed. Its key is its word + 1, which orders rows as their links do.
+type looseRow struct {
+	key, prob uint32
+	backoff   float32
+}
+
+// insert adds a row to a list, searching from slot on, unless the list has its key. The larger
+// key takes each slot and the smaller moves on, so the order of insertion leaves no trace.
+func insert(list []looseRow, slot int, r looseRow) bool {
+	for ; r.key != 0; slot++ {
+		if slot == len(list) {
+			slot = 0
+		}
+		if list[slot].key < r.key {
+			list[slot], r = r, list[slot]
+		} else if list[slot].key == r.key {
+			return false
+		}
 	}
+	return true
+}
+
+// packSlots packs an order in parallel. It calls put for each slot, and gives emit the bytes in order.
+func (h *Header) packSlots(ctx context.Context, env job.Env, n int, put func(p *Packer, slot int64), emit func(data []byte, at int64) error) error {
+	const step = 1 << 16 // slots, which fill whole bytes
+	slots, packers := h.Orders[n-1].Slots, make([]Packer, job.Slots(env.Workers()))
+	return job.InOrder(ctx, env.Workers(), 0, int((slots+step-1)/step), func(_, slot, i int) error {
+		p, first := packers[slot], int64(i)*step // a copy, so that workers share no cache line
+		p.Reset(0)
+		p.Grow(min(step, slots) * h.RowBits(n))
+		for s := first; s < min(first+step, slots); s++ {
+			put(&p, s)
+		}
+		p.Bytes = p.Done()
+		packers[slot] = p
+		return nil
+	}, func(slot, i int) error { return emit(packers[slot].Bytes, int64(i)*step*h.RowBits(n)/8) })
 }
 
 // Sections appends bits to the sections of a file, in order within each. Its fields are exported for checkpoints.
