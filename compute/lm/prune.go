@@ -37,24 +37,28 @@ func Prune(ctx context.Context, env job.Env, m *Backoff, options PruneOptions) (
 	if words := m.NGrams()[0]; options.Size > 0 && options.Size < words {
 		return nil, fmt.Errorf("--size %d is below the model's %d unigrams, which always stay; raise it, or train with --max-vocab", options.Size, words)
 	}
-	p := &pruner{Model: m.trie, env: env, worth: make([][]float32, m.Order()+1)}
 	var rows, slots int64
-	for _, o := range p.Orders[1:] {
+	for _, o := range m.trie.Orders {
 		rows, slots = rows+o.Rows, slots+o.Slots
 	}
-	if _, err := env.Fit("pruning this model", 8*slots, 0); err != nil {
+	if _, err := env.Fit("pruning this model", nodeBytes*slots, 0); err != nil {
 		return nil, err
 	}
-	p.phase = env.Begin("prune", 2*rows, "rows")
+	if slots > trie.MaxBuilt {
+		return nil, fmt.Errorf("a model of more than %d rows cannot be pruned in memory; train it with --prune", int64(trie.MaxBuilt))
+	}
+	p := &pruner{Model: m.trie, env: env, phase: env.Begin("prune", 2*rows, "rows")}
 	defer p.phase.End()
-	for order := 2; order <= m.Order(); order++ {
-		p.worth[order] = make([]float32, p.Orders[order-1].Slots)
+	flow, err := newFlow(ctx, env, m.trie, p.phase)
+	if err != nil {
+		return nil, err
 	}
-	for order := m.Order(); order > 1; order-- {
-		if err := p.appraise(ctx, order); err != nil {
-			return nil, err
-		}
+	defer flow.free()
+	if err := flow.settle(ctx); err != nil {
+		return nil, err
 	}
+	p.appraise(flow)
+	flow.free()
 	floor := float32(math.Log1p(options.Threshold))
 	if options.Size > 0 {
 		floor = p.floorFor(options.Size - m.NGrams()[0])
@@ -71,56 +75,38 @@ type pruner struct {
 	worth [][]float32
 }
 
-type appraisal struct {
-	locator
-	lower, worth []float32
-}
-
-func (p *pruner) appraise(ctx context.Context, order int) error {
-	pages := make([]appraisal, job.Slots(p.env.Workers()))
-	return p.Walk(ctx, p.env, order, func(_, slot int, g *trie.Grams) error {
-		a, suffixes := &pages[slot], g.IDs[min(1, len(g.IDs)):]
-		a.lower, a.worth, a.slots = resize(a.lower, len(g.Rows)), resize(a.worth, len(g.Rows)), resize(a.slots, len(g.Rows))
-		p.Conditionals(&a.batch, suffixes, order, order-1, a.lower)
-		p.Locate(&a.batch, suffixes, order, order-1, a.slots)
-		for from, to := 0, 0; from < len(g.Rows); from = to {
-			for to < len(g.Rows) && g.Rows[to].Parent == g.Rows[from].Parent {
-				to++
-			}
-			relativeEntropies(g.Rows[from:to], a.lower[from:to], a.worth[from:to])
-		}
-		return nil
-	}, func(slot int, g *trie.Grams) error {
-		a, own, below := &pages[slot], p.worth[order], p.worth[order-1]
-		for i, r := range g.Rows {
-			own[r.Slot] = max(own[r.Slot], a.worth[i], math.SmallestNonzeroFloat32)
-			for _, needed := range [...]int64{r.Parent, a.slots[i]} {
-				if order > 2 && needed >= 0 {
-					below[needed] = max(below[needed], own[r.Slot])
-				}
-			}
-		}
-		p.phase.Add(int64(len(g.Rows)))
-		return nil
-	})
-}
-
-// relativeEntropies finds what dropping each row of one context h would cost, in nats. With α′ the backoff afterwards, that is
+// appraise finds what dropping each row would cost, in nats. With α′ the backoff of its context h afterwards, that is
 //
 //	−P(h)·( p(w|h)·(log α′·p(w|h′) − log p(w|h)) + (log α′ − log α)·(1 − Σ p(·|h)) ).
-func relativeEntropies(rows []trie.Gram, lower, costs []float32) {
-	left, lowerLeft := 1.0, 1.0
-	for i, r := range rows {
-		left, lowerLeft = left-power10(float64(r.LogProb)), lowerLeft-power10(float64(lower[i]))
+func (p *pruner) appraise(f *flow) {
+	p.worth = make([][]float32, len(p.Orders)+1)
+	if len(p.Orders) > 1 {
+		p.worth[len(p.Orders)] = make([]float32, len(f.order(len(p.Orders))))
 	}
-	left, lowerLeft = max(left, leftOver), max(lowerLeft, leftOver)
-	history, logAlpha := power10(float64(rows[0].LogJoint)), math.Log(left/lowerLeft)
-	for i, r := range rows {
-		p := power10(float64(r.LogProb))
-		logAfter := math.Log((left + p) / (lowerLeft + power10(float64(lower[i]))))
-		cost := -history * (p*(logAfter+math.Ln10*float64(lower[i]-r.LogProb)) + (logAfter-logAlpha)*left)
-		if costs[i] = 0; cost > 0 { // and so never NaN
-			costs[i] = float32(cost)
+	for order := len(p.Orders); order > 1; order-- {
+		rows, contexts := f.order(order), f.order(order-1)
+		covered, own, below := make([][2]float64, len(contexts)), p.worth[order], make([]float32, len(contexts))
+		for _, r := range rows {
+			covered[r.parent][0] += float64(r.prob)
+			covered[r.parent][1] += float64(r.lower)
+		}
+		for slot, r := range rows {
+			if !r.exists {
+				continue
+			}
+			prob, lower := float64(r.prob), float64(r.lower)
+			left, lowerLeft := max(1-covered[r.parent][0], leftOver), max(1-covered[r.parent][1], leftOver)
+			after := (left + prob) / (lowerLeft + lower)
+			cost := -float64(contexts[r.parent].share) * (prob*math.Log(after*lower/prob) + math.Log(after*lowerLeft/left)*left)
+			if own[slot] = max(own[slot], math.SmallestNonzeroFloat32); cost > float64(own[slot]) { // and so never NaN
+				own[slot] = float32(cost)
+			}
+			if below[r.parent] = max(below[r.parent], own[slot]); r.suffix != noSuffix {
+				below[r.suffix] = max(below[r.suffix], own[slot])
+			}
+		}
+		if order > 2 {
+			p.worth[order-1] = below
 		}
 	}
 }

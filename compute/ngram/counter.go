@@ -2,7 +2,6 @@ package ngram
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/markern/markern/compute/job"
 	"github.com/markern/markern/compute/text"
+	"github.com/markern/markern/internal/tiny"
 	"github.com/markern/markern/mmap"
 )
 
@@ -61,8 +61,8 @@ type target struct {
 	base int64
 }
 
-// maxCapacity bounds a sort, and so the time between checkpoints, for each thread. Tests lower it.
-var maxCapacity = 1 << 27
+// maxCapacity bounds a sort, and so the time between checkpoints, for each thread.
+func maxCapacity() int { return tiny.Or(1<<27, 70) }
 
 // workerMemory covers a worker's buffers, and the input that it has mapped in.
 const workerMemory = 8 << 20
@@ -97,13 +97,13 @@ func (c *counter) prepare(records int64, maxCount uint64, held int64) (err error
 	env := c.ws.Env()
 	c.layout = newLayout(c.fields, c.limit, maxCount)
 	// Sorting a giant shard takes as much again as the arena, and the other shards a quarter.
-	perKey, least := int64(8*c.width*9/4), int64(16*max(blockLimit(c.fields), min(tokensPerPiece, maxCapacity)))
+	perKey, least := int64(8*c.width*9/4), int64(16*max(blockLimit(c.fields), tokensPerPiece()))
 	if c.workers, err = env.Fit("counting with this vocabulary", held+min(least, records)*perKey, workerMemory); err != nil {
 		return err
 	}
 	spare := env.Budget() - job.ProcessOverhead - held
 	c.workers = int(min(int64(c.workers), max(1, spare/3/workerMemory)))
-	room := min((spare-int64(c.workers)*workerMemory)/perKey, int64(maxCapacity*c.workers))
+	room := min((spare-int64(c.workers)*workerMemory)/perKey, int64(maxCapacity()*c.workers))
 	c.capacity = int(min(records, max(room, least)))
 	c.arena.Free()
 	c.arena, err = mmap.Make[uint64](c.capacity * c.width)
@@ -147,9 +147,11 @@ func (c *counter) makeRuns(ctx context.Context, in source, to target) error {
 		if c.Piece, c.Done = end, only; only {
 			c.Result = *run
 		} else if c.Runs, c.Made = append(c.Runs, run), c.Made+1; c.Made == 1 {
-			err = c.forecast(run, float64(records)/float64(size))
+			if err := c.forecast(run, float64(records)/float64(size)); err != nil {
+				return err
+			}
 		}
-		if err := cmp.Or(err, c.ws.Checkpoint()); err != nil {
+		if err := c.ws.Checkpoint(); err != nil {
 			return err
 		}
 	}

@@ -7,11 +7,12 @@ import (
 
 	"github.com/markern/markern/compute/container"
 	"github.com/markern/markern/compute/text"
+	"github.com/markern/markern/internal/tiny"
 )
 
 // blockMean returns the mean records of a block, a power of two. Higher orders have
-// more rows for each record, so their blocks are shorter. Tests lower it.
-var blockMean = func(fields int) int { return 1 << (bits.Len(uint(min(4096, 24576/fields))) - 1) }
+// more rows for each record, so their blocks are shorter.
+func blockMean(fields int) int { return tiny.Or(1<<(bits.Len(uint(min(4096, 24576/fields)))-1), 1) }
 
 func blockLimit(fields int) int { return 4 * blockMean(fields) }
 

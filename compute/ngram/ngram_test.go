@@ -19,16 +19,10 @@ import (
 	"github.com/markern/markern/compute/job"
 	"github.com/markern/markern/compute/text"
 	"github.com/markern/markern/internal/testkit"
+	"github.com/markern/markern/internal/tiny"
 )
 
 var ctx = context.Background()
-
-// shrink makes blocks and sorts so small that a little text takes every path of a large job.
-func shrink(mean, capacity int) (restore func()) {
-	oldMean, oldCapacity, oldPiece := blockMean, maxCapacity, tokensPerPiece
-	blockMean, maxCapacity, tokensPerPiece = func(int) int { return mean }, capacity, min(capacity, 2048)
-	return func() { blockMean, maxCapacity, tokensPerPiece = oldMean, oldCapacity, oldPiece }
-}
 
 // slowCounts is the obvious twin of counting, for all orders up to order.
 func slowCounts(corpus string, order int, stream bool) map[string]uint64 {
@@ -83,10 +77,9 @@ func TestCountsAgreeWithAMapWhateverTheTuning(t *testing.T) {
 		corpus := testkit.Corpus().Draw(t, "corpus")
 		options := Options{Order: rapid.SampledFrom([]int{1, 2, 3, 5, 9, MaxOrder}).Draw(t, "order")}
 		options.Text.Settings.Stream = rapid.Bool().Draw(t, "stream")
-		input, output, mean := testkit.File(t, dir, "text", corpus), filepath.Join(dir, "counts"), 1<<rapid.IntRange(0, 6).Draw(t, "block")
-		defer shrink(mean, 1<<27)()
-		inMemory := countFile(t, job.Env{Threads: 1}, output, options, input)
-		shrink(mean, rapid.IntRange(5, 500).Draw(t, "capacity"))
+		input, output := testkit.File(t, dir, "text", corpus), filepath.Join(dir, "counts")
+		defer tiny.Set(1 << rapid.IntRange(0, 3).Draw(t, "scale"))()
+		inMemory := countFile(t, job.Env{Threads: 12}, output, options, input) // a sort holds more with more threads
 		if !bytes.Equal(inMemory, countFile(t, job.Env{Threads: rapid.IntRange(1, 5).Draw(t, "threads")}, output, options, input)) {
 			t.Fatal("out of core gives other bytes")
 		}
@@ -112,7 +105,7 @@ func TestCountsAgreeWithAMapWhateverTheTuning(t *testing.T) {
 func TestMergingGivesTheFileOfOneRun(t *testing.T) {
 	dir := t.TempDir()
 	rapid.Check(t, func(t *rapid.T) {
-		defer shrink(4, rapid.SampledFrom([]int{50, 1 << 27}).Draw(t, "capacity"))()
+		defer tiny.Set(rapid.SampledFrom([]int{0, 1, 4}).Draw(t, "scale"))()
 		options := Options{Order: rapid.IntRange(1, 5).Draw(t, "order")}
 		var texts, inputs []string
 		for i, corpus := range rapid.SliceOfN(testkit.Corpus(), 1, 3).Draw(t, "corpora") {
@@ -148,7 +141,7 @@ func TestCountsThatCannotMergeAreRefused(t *testing.T) {
 }
 
 func TestRepeatCountsPassFourBillion(t *testing.T) {
-	defer shrink(2, 4)()
+	defer tiny.Set(1)()
 	dir := t.TempDir()
 	input := testkit.File(t, dir, "text", strings.Repeat("  3000000000 a b\n2\tb\n", 40))
 	ws := job.Scratch(job.Env{})
@@ -162,7 +155,7 @@ func TestRepeatCountsPassFourBillion(t *testing.T) {
 }
 
 func TestBlocksMayLiePastFourGiB(t *testing.T) {
-	defer shrink(4, 1<<27)()
+	defer tiny.Set(1)()
 	ws := job.Scratch(job.Env{Temp: t.TempDir()})
 	defer ws.Close()
 	c := counter{ws: ws, fields: 1, limit: 100}
@@ -227,7 +220,7 @@ func (f fixed) fill(_ int, p *packer) ([]uint64, error) { return p.pack(f.column
 func TestFrequencyListsAgreeWithAMap(t *testing.T) {
 	dir := t.TempDir()
 	rapid.Check(t, func(t *rapid.T) {
-		defer shrink(4, rapid.SampledFrom([]int{60, 1 << 27}).Draw(t, "capacity"))()
+		defer tiny.Set(rapid.SampledFrom([]int{0, 1, 4}).Draw(t, "scale"))()
 		corpus, stream := testkit.Corpus().Draw(t, "corpus"), rapid.Bool().Draw(t, "stream")
 		options := ListOptions{AtLeast: rapid.Uint64Range(0, 3).Draw(t, "least"), Top: rapid.Int64Range(0, 30).Draw(t, "top"), Markers: rapid.Bool().Draw(t, "markers")}
 		ws := job.Scratch(job.Env{})
@@ -276,11 +269,11 @@ func slowList(c *Counts, counts map[string]uint64, options ListOptions) string {
 }
 
 func TestCountingResumesAfterEachFailedWrite(t *testing.T) {
-	defer shrink(2, 100)()
+	defer tiny.Set(1)()
 	dir := t.TempDir()
 	inputs := []string{testkit.File(t, dir, "a", testkit.Zipf(1, 300, 30)), testkit.File(t, dir, "b", testkit.Zipf(2, 200, 60))}
 	options := Options{Order: 3, Text: text.Options{Limits: text.Limits{MinCount: 2}}}
-	testkit.FailEachWrite(t, func(env job.Env, output string) error {
+	testkit.FailEachWrite(t, "out", func(env job.Env, output string) error {
 		_, err := CountFile(ctx, env, inputs, output, options)
 		return err
 	})

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/markern/markern/compute/text"
+	"github.com/markern/markern/internal/tiny"
 )
 
 // source is records to count, in pieces that workers pack independently.
@@ -33,8 +34,8 @@ func resize[T comparable](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
 // a context. Records reads that window with a count of 0.
 type tokens struct{ *text.Stream }
 
-// tokensPerPiece keeps a piece's keys in the L1 cache. Tests lower it.
-var tokensPerPiece = 2048
+// tokensPerPiece keeps a piece's keys in the L1 cache.
+func tokensPerPiece() int { return tiny.Or(2048, 4) }
 
 func (t tokens) windows() int {
 	if t.Settings.Stream && len(t.IDs) > 0 {
@@ -43,9 +44,9 @@ func (t tokens) windows() int {
 	return len(t.IDs)
 }
 
-func (t tokens) pieces() int { return (t.windows() + tokensPerPiece - 1) / tokensPerPiece }
+func (t tokens) pieces() int { return (t.windows() + tokensPerPiece() - 1) / tokensPerPiece() }
 
-func (t tokens) size(piece int) int { return min(tokensPerPiece, t.windows()-piece*tokensPerPiece) }
+func (t tokens) size(piece int) int { return min(tokensPerPiece(), t.windows()-piece*tokensPerPiece()) }
 
 func (t tokens) extent() (maxCount uint64, total float64) {
 	t.Stretches(0, len(t.IDs), func(from, to int, times uint64) {
@@ -55,7 +56,7 @@ func (t tokens) extent() (maxCount uint64, total float64) {
 }
 
 func (t tokens) fill(piece int, p *packer) ([]uint64, error) {
-	from := piece * tokensPerPiece
+	from := piece * tokensPerPiece()
 	to, lead := from+t.size(piece), min(from, p.fields-1)
 	// The lead is packed too and then cut off, which leaves the first context right.
 	p.ids = append(p.ids[:0], t.IDs[from-lead:min(to, len(t.IDs))]...)

@@ -86,7 +86,10 @@ func (s *Stream) read(ctx context.Context, ws *job.Workspace, options Options) e
 			return err
 		}
 		s.Limit = cutByFrequency
-		return cmp.Or(cut.recall(s.Vocabulary), cut.attach(s))
+		if err := cut.recall(s.Vocabulary); err != nil {
+			return err
+		}
+		return cut.attach(s)
 	}
 	if only := s.sources[0]; len(s.sources) > 1 || only.file == nil || options.Limits.List != "" || len(options.Format.Docs) > 0 {
 		err = s.tokenize(ctx, ws, options)

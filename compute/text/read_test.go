@@ -15,6 +15,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/markern/markern/compute/job"
+	"github.com/markern/markern/internal/testkit"
 )
 
 // files stores each content in dir, and returns the paths.
@@ -226,6 +227,15 @@ func TestTokenFilesReadAsTheirText(t *testing.T) {
 	if _, err := spelt(job.Env{}, Options{Settings: Settings{Tokens: Chars}}, tok); err == nil || !strings.Contains(err.Error(), "--tokens whitespace --lowercase") {
 		t.Errorf("other options: got %v", err)
 	}
+}
+
+func TestTokenisingResumesAfterEachFailedWrite(t *testing.T) {
+	defer withChunkSize(64)()
+	paths := files(t, t.TempDir(), testkit.Zipf(1, 100, 50), "\ufeff"+strings.Repeat("one long line ", 20), testkit.Zipf(2, 100, 90))
+	testkit.FailEachWrite(t, "out", func(env job.Env, output string) error {
+		_, err := TokenizeFile(context.Background(), env, paths, output, Options{Format: Format{Docs: Ranges{{2, 6}, {8, unbounded}}}})
+		return err
+	})
 }
 
 func FuzzRead(f *testing.F) {

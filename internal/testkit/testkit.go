@@ -85,10 +85,10 @@ func Corpus() *rapid.Generator[string] {
 // FailEachWrite fails each write of a resumable job in turn, as a full disk would. Each
 // time the old output must survive, and running again must give the bytes of an undisturbed
 // run, with less work where there was a checkpoint, and leave no scratch behind.
-func FailEachWrite(t *testing.T, run func(env job.Env, output string) error) {
+func FailEachWrite(t *testing.T, name string, run func(env job.Env, output string) error) {
 	t.Helper()
 	dir := quickDir(t)
-	output := filepath.Join(dir, "out")
+	output := filepath.Join(dir, name)
 	attempt := func(failing int64, threads int) (writes int64, err error) {
 		var n atomic.Int64
 		err = run(job.Env{Threads: threads, CheckpointEvery: time.Nanosecond, BeforeWrite: func(string) error {
@@ -103,7 +103,7 @@ func FailEachWrite(t *testing.T, run func(env job.Env, output string) error) {
 	Must(t, err)
 	want, least := Content(t, output), all
 	for failing := int64(1); failing <= all; failing++ {
-		File(t, dir, "out", "old")
+		File(t, dir, name, "old")
 		if _, err := attempt(failing, 1); !errors.Is(err, syscall.ENOSPC) || string(Content(t, output)) != "old" {
 			t.Fatalf("write %d of %d: got %v, or the old output is harmed", failing, all, err)
 		}

@@ -19,6 +19,7 @@ import (
 	"github.com/markern/markern/compute/job"
 	"github.com/markern/markern/compute/ngram"
 	"github.com/markern/markern/compute/text"
+	"github.com/markern/markern/internal/tiny"
 )
 
 // Options shape the model.
@@ -154,15 +155,15 @@ func (e *estimator) spelling(w text.ID) int {
 	return len(e.counts.Vocabulary.Bytes(w)) + 1
 }
 
-// bucketRecords is the size of bucket whose shuffle stays in the cache. Tests lower it.
-var bucketRecords = 1 << 20
+// bucketRecords is the size of bucket whose shuffle stays in the cache.
+func bucketRecords() int64 { return int64(tiny.Or(1<<20, 40)) }
 
 // planBuckets cuts the vocabulary into ranges whose contexts fit in memory, or which are a single word.
 // </s> has rows but no contexts, so it is always alone.
 func (e *estimator) planBuckets() []text.ID {
 	const bytesEach = 20
 	fits := (e.env.Budget() - e.held()) / 2 / bytesEach / int64(e.env.Workers())
-	target := int(max(min(max(int64(bucketRecords), e.counts.Records/256), fits), e.counts.Records/10_000, 1))
+	target := int(max(min(max(bucketRecords(), e.counts.Records/256), fits), e.counts.Records/10_000, 1))
 	bounds, gathered := []text.ID{0}, 0
 	for i := 1; i < len(e.parts); {
 		first, records := firstWord(e.parts[i]), e.parts[i].Records

@@ -8,6 +8,7 @@ import (
 	"github.com/markern/markern/compute/lm/internal/trie"
 	"github.com/markern/markern/compute/ngram"
 	"github.com/markern/markern/compute/text"
+	"github.com/markern/markern/internal/tiny"
 	"github.com/markern/markern/mmap"
 )
 
@@ -34,12 +35,12 @@ type modelFormat struct {
 	firsts    *job.File
 }
 
-// narrowSlots is the most slots whose places fit in half an answer. Tests lower it.
-var narrowSlots = int64(1<<(32-trie.SizeBits) - 1)
+// narrowSlots is the most slots whose places fit in half an answer.
+func narrowSlots() int64 { return int64(tiny.Or(1<<(32-trie.SizeBits)-1, 100)) }
 
 func (m *modelFormat) answerWidth() int {
 	for _, total := range m.Totals {
-		if total.Slots > narrowSlots {
+		if total.Slots > narrowSlots() {
 			return 3
 		}
 	}

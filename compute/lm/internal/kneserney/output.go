@@ -10,11 +10,12 @@ import (
 	"github.com/markern/markern/compute/lm/internal/trie"
 	"github.com/markern/markern/compute/ngram"
 	"github.com/markern/markern/compute/text"
+	"github.com/markern/markern/internal/tiny"
 	"github.com/markern/markern/mmap"
 )
 
-// unigramStep is how many unigrams make one piece of the output. Tests lower it.
-var unigramStep = 1 << 15
+// unigramStep is how many unigrams make one piece of the output.
+func unigramStep() int { return tiny.Or(1<<15, 7) }
 
 // outputState is how far the last pass has come. Its items are the slices of the unigrams, and then the parts but the root.
 type outputState struct {
@@ -88,7 +89,7 @@ func (e *estimator) runOutput(ctx context.Context, f format, places []int64) err
 	if err := cmp.Or(errState, errManifests); err != nil {
 		return err
 	}
-	w := &writer{estimator: e, outputState: state, format: f, manifests: manifests, width: f.answerWidth(), slices: (e.words() + unigramStep - 1) / unigramStep}
+	w := &writer{estimator: e, outputState: state, format: f, manifests: manifests, width: f.answerWidth(), slices: (e.words() + unigramStep() - 1) / unigramStep()}
 	if w.Slots == nil {
 		w.Read, w.Slots, w.Sections.Places = make([]int64, len(e.Requests)), make([]int64, e.order), places
 	}
@@ -115,7 +116,7 @@ func (w *writer) run(ctx context.Context, items int, phase *job.Phase) error {
 		return err
 	}
 	page := min(max(w.env.Budget()/64/int64(len(w.Requests)+1), 4<<10), 64<<10) / 4
-	rows := max(w.MaxRows, int64(min(unigramStep, w.words())))
+	rows := max(w.MaxRows, int64(min(unigramStep(), w.words())))
 	perPiece := w.MaxText + rows*(2*arpa.FieldSize+4*int64(w.width))
 	workers, err := w.env.Fit("writing the model", w.held()+4*page*int64(len(w.Requests)), rows*rowMemory+2*perPiece)
 	if err != nil {
@@ -169,7 +170,7 @@ func (w *writer) prepare(p *piece) error {
 	item := w.next
 	w.next++
 	if item < w.slices {
-		p.part, p.base, p.top, p.from, p.to = 0, -1, 0, text.ID(item*unigramStep), text.ID(min((item+1)*unigramStep, w.words()))
+		p.part, p.base, p.top, p.from, p.to = 0, -1, 0, text.ID(item*unigramStep()), text.ID(min((item+1)*unigramStep(), w.words()))
 		return nil
 	}
 	p.part = item - w.slices + 1

@@ -10,6 +10,7 @@ import (
 	"github.com/markern/markern/compute/job"
 	"github.com/markern/markern/compute/lm/internal/trie"
 	"github.com/markern/markern/compute/text"
+	"github.com/markern/markern/internal/tiny"
 	"github.com/markern/markern/mmap"
 )
 
@@ -93,7 +94,7 @@ func (e *estimator) runShuffle(ctx context.Context, width int) error {
 }
 
 // shuffleStep is how many answers are made between writes.
-const shuffleStep = 1 << 15
+func shuffleStep() int { return tiny.Or(1<<15, 5) }
 
 // shuffle answers the requests of one lane, which start at answer number start.
 func (s *shuffler) shuffle(ctx context.Context, lane int, start int64) error {
@@ -117,7 +118,10 @@ func (s *shuffler) shuffle(ctx context.Context, lane int, start int64) error {
 		}
 		return nil
 	})
-	if err := cmp.Or(err, s.loadContexts(lo, int(s.Requests[lane]))); err != nil || order == 1 {
+	if err != nil {
+		return err
+	}
+	if err := s.loadContexts(lo, int(s.Requests[lane])); err != nil || order == 1 {
 		return err
 	}
 	return s.eachRequest(lane, func(words []text.ID) error {
@@ -155,12 +159,12 @@ func (s *shuffler) passOn(ctx context.Context, w text.ID, n, at int64) error {
 	if err := s.writeFirsts(w, s.out); err != nil {
 		return err
 	}
-	for ; n > 0; n -= shuffleStep {
+	for step := int64(shuffleStep()); n > 0; n -= step {
 		var err error
 		if s.out = s.out[:0]; w != text.End {
-			s.out, err = s.appendContexts(s.out, int(min(n, shuffleStep)))
+			s.out, err = s.appendContexts(s.out, int(min(n, step)))
 		}
-		for w == text.End && len(s.out) < s.width*int(min(n, shuffleStep)) {
+		for w == text.End && len(s.out) < s.width*int(min(n, step)) {
 			s.out = s.appendAnswer(s.out, 0, 0)
 		}
 		if err := cmp.Or(err, context.Cause(ctx), s.answers.Append(mmap.Bytes(s.out), &at)); err != nil {
@@ -177,9 +181,9 @@ func (s *shuffler) loadContexts(lo text.ID, n int) (err error) {
 	}
 	s.contexts = s.appendAnswer(s.contexts, 0, 0)
 	var first uint32
-	for from := 0; from < len(s.cursors); from += shuffleStep {
+	for from := 0; from < len(s.cursors); from += shuffleStep() {
 		s.out = s.out[:0]
-		for i, count := range s.cursors[from:min(from+shuffleStep, len(s.cursors))] {
+		for i, count := range s.cursors[from:min(from+shuffleStep(), len(s.cursors))] {
 			if s.order == 1 || s.width > 1 {
 				answer := len(s.out)
 				if s.out = append(s.out, s.contexts[int(first)*s.width:][:s.width]...); count == 0 { // only the place is this word's

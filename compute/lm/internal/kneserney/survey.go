@@ -7,6 +7,7 @@ import (
 	"github.com/markern/markern/compute/job"
 	"github.com/markern/markern/compute/lm/internal/trie"
 	"github.com/markern/markern/compute/text"
+	"github.com/markern/markern/internal/tiny"
 	"github.com/markern/markern/mmap"
 )
 
@@ -105,7 +106,7 @@ func (e *estimator) runSurvey(ctx context.Context) error {
 	for _, part := range e.parts {
 		largest = max(largest, part.Records)
 	}
-	e.Lanes.page, e.Lanes.buffers = int(min(max(e.env.Budget()/64/max(n, 1), 4<<10), 128<<10)), make([][]byte, n)
+	e.Lanes.page, e.Lanes.buffers = tiny.Or(int(min(max(e.env.Budget()/64/max(n, 1), 4<<10), 128<<10)), 50), make([][]byte, n)
 	fixed := e.held() + 2*n*int64(e.Lanes.page)
 	workers, err := e.env.Fit("estimating with this vocabulary", fixed, int64(largest*e.order*rowMemory))
 	if err != nil {
@@ -146,9 +147,11 @@ func (e *estimator) runSurvey(ctx context.Context) error {
 	if err := gatherer.closeTo(0); err != nil {
 		return err
 	}
-	err = save()
-	e.Done, e.Lanes.buffers = err == nil, nil
-	return cmp.Or(err, e.ws.Checkpoint())
+	if err := save(); err != nil {
+		return err
+	}
+	e.Done, e.Lanes.buffers = true, nil
+	return e.ws.Checkpoint()
 }
 
 // examine surveys the own levels of a tree.
@@ -245,7 +248,10 @@ type gatherer struct {
 func (g *gatherer) take(i int, f *findings) error {
 	part := g.parts[i]
 	if g.Next = i + 1; !part.Wide {
-		return cmp.Or(g.closeTo(len(part.Context)), g.record(i, f, nil))
+		if err := g.closeTo(len(part.Context)); err != nil {
+			return err
+		}
+		return g.record(i, f, nil)
 	}
 	err := g.closeTo(len(part.Context) - 1)
 	g.Open = append(g.Open, &wide{Part: i})

@@ -25,9 +25,7 @@ type Gram struct {
 	LogProb float32
 	Slot    int64
 	Parent  int64 // the slot of the row that is its context
-	// ParentBackoff is that row's, and LogJoint the log10 probability of its words by the chain rule.
-	ParentBackoff, LogJoint float32
-	word                    text.ID
+	word    text.ID
 }
 
 // Words returns the ids of row i.
@@ -135,14 +133,11 @@ func (m *Model) expand(parents, children *Grams) {
 			}
 			simd.Prefetch(unsafe.Pointer(&t.data[0]), places[:len(batch)])
 		}
-		joint, first, s := parent.LogJoint+parent.LogProb, len(rows), m.spanOf(t, parent.Context)
-		if order == 2 && parent.word == text.Begin { // a sequence starts as often as one ends
-			joint = m.tables[0].prob(m.unigram(text.End))
-		}
+		first, s := len(rows), m.spanOf(t, parent.Context)
 		for slot := s.first + s.slots - 1; slot >= s.first; slot-- {
 			if at := m.row(t, slot); t.key(at) != 0 {
 				w := m.wordOf(t, t.key(at), true)
-				rows = append(rows, Gram{m.context(t, at, w), t.prob(at), slot, parent.Slot, parent.Backoff, joint, w})
+				rows = append(rows, Gram{m.context(t, at, w), t.prob(at), slot, parent.Slot, w})
 			}
 		}
 		if s.slots >= Long {
