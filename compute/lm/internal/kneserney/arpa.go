@@ -80,7 +80,7 @@ func (a *arpaFormat) commit(context.Context) error {
 	return a.ws.Output.Commit()
 }
 
-func (a *arpaFormat) encodeUnigrams(k *worker, p *piece) error {
+func (a *arpaFormat) encodeUnigrams(_ *worker, p *piece) error {
 	p.answers[0] = resize(p.answers[0], int(p.to-p.from))
 	if a.order > 1 {
 		if _, err := a.firsts.ReadAt(mmap.Bytes(p.answers[0]), a.firstsAt(1, p.from, 1)); err != nil {

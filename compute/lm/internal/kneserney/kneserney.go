@@ -136,7 +136,7 @@ func (e *estimator) prepare() (err error) {
 		return err
 	}
 	if e.Buckets == nil {
-		e.survey.start(e.order, len(e.parts), e.planBuckets())
+		e.start(e.order, len(e.parts), e.planBuckets())
 	}
 	e.lengths, e.bucketOf = make([]uint8, v.Len()), make([]uint16, v.Len())
 	for b := range e.buckets() {

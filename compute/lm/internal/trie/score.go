@@ -112,9 +112,10 @@ func (m *Model) scoreBatch(b *Batch, state []Context, ids []text.ID, logProbs []
 	u, n := &m.tables[0], len(ids)
 	for i, w := range ids {
 		logProbs[i], lengths[i], b.contexts[i+1] = u.prob(b.unigrams[i]), 1, m.context(u, b.unigrams[i], b.words[i])
-		if w == text.End {
+		switch w {
+		case text.End:
 			b.contexts[i+1] = m.begin
-		} else if w == Break {
+		case Break:
 			b.contexts[i+1] = Context{}
 		}
 	}
