@@ -29,7 +29,7 @@ type vectorsTrainCmd struct {
 	Epochs   int      `placeholder:"N" help:"Passes over the text. The default is 5, and more for under 20 million tokens."`
 	Negative int      `default:"5" help:"Noise words for each position."`
 	Sample   float64  `default:"0.001" help:"Thin out the words more frequent than this share; 0 keeps all."`
-	Rate     float64  `placeholder:"R" help:"The first step size. The default is 0.05 for cbow and 0.025 for skipgram."`
+	Rate     float64  `default:"0.025" help:"The first step size."`
 	cli.CorpusFlags
 }
 

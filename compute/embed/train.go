@@ -28,7 +28,7 @@ const (
 // DefaultMinCount is the limit with which word2vec's users read a corpus.
 const DefaultMinCount = 5
 
-// Options are word2vec's settings. Fields that are zero take the defaults in brackets.
+// Options are word2vec's settings. Fields that are zero take the defaults in brackets, which but for Epochs are gensim's.
 type Options struct {
 	Method   Method  // [CBOW]
 	Dim      int     // [100]
@@ -36,7 +36,7 @@ type Options struct {
 	Negative int     // noise words for each position [5]
 	Epochs   int     // [5 from 20 million tokens up, and more below, up to 100]
 	Sample   float64 // words more frequent than this share are thinned out; 1 keeps all [0.001]
-	Rate     float64 // the first step size, which falls linearly to nearly zero [0.05 for CBOW, 0.025 for SkipGram]
+	Rate     float64 // the first step size, which falls linearly to nearly zero [0.025]
 	Seed     uint64
 	// Markers trains <unk> and </s> like any word. Otherwise they are dropped, as word2vec drops rare words.
 	Markers bool
@@ -46,7 +46,7 @@ type Options struct {
 func (o Options) resolved(tokens float64) Options {
 	o.Method, o.Dim, o.Window, o.Negative = cmp.Or(o.Method, CBOW), cmp.Or(o.Dim, 100), cmp.Or(o.Window, 5), cmp.Or(o.Negative, 5)
 	o.Epochs = cmp.Or(o.Epochs, int(min(100, max(5, 5*math.Sqrt(20e6/tokens)))))
-	o.Sample, o.Rate = cmp.Or(o.Sample, 1e-3), cmp.Or(o.Rate, map[Method]float64{CBOW: 0.05, SkipGram: 0.025}[o.Method])
+	o.Sample, o.Rate = cmp.Or(o.Sample, 1e-3), cmp.Or(o.Rate, 0.025)
 	return o
 }
 

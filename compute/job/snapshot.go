@@ -59,3 +59,12 @@ func (s *Snapshots) Save(done int) error {
 	}
 	return s.w.Drop(old)
 }
+
+// Hold records arrays that will not change again, as after one iteration. The next checkpoint takes them in.
+func (s *Snapshots) Hold() error {
+	if s.w.dir == "" || *s.step > 0 {
+		return nil
+	}
+	*s.step = 1
+	return s.transfer((*File).WriteAt)
+}

@@ -42,9 +42,10 @@ type Figure struct {
 	Series      []Series
 }
 
-// Losses is the figure of a solver's loss after each epoch. Validation may be empty.
+// Losses is the figure of a solver's loss after each epoch. Validation may be empty. A long run does most at its
+// start, so it gets a logarithmic axis.
 func Losses(title string, training, validation []float64) Figure {
-	return Figure{Title: title, X: "epoch", Y: "loss", Series: []Series{
+	return Figure{Title: title, X: "epoch", Y: "loss", LogX: len(training) > 200, Series: []Series{
 		{Name: "training", Y: training}, {Name: "validation", Y: validation, Style: Dashed},
 	}}
 }

@@ -1,0 +1,43 @@
+package main
+
+func init() {
+	single := []int{4}
+	families = append(families, family{"softmax", []kernel{
+		{"peaks", []string{"x []T", "lanes []T"}, single, func(m machine) { reduce(m, maximum) }},
+		{"totals", []string{"x []T", "lanes []T"}, single, func(m machine) { reduce(m, add) }},
+		{"affine", []string{"x []T", "scale T", "shift T"}, single, affine},
+	}})
+}
+
+// reduce folds x into the first vector of lanes, whose values are neutral to start with.
+func reduce(m machine, o op) {
+	const next = 4
+	x, lanes := m.base("x"), m.base("lanes")
+	for v := range vec(4) {
+		m.load(v, lanes, 0)
+	}
+	sweep(m, m.length("x"), []reg{x}, func(vectors vec) {
+		for v := range vectors {
+			m.load(next+v, x, int(v))
+			m.do(o, v, v, next+v)
+		}
+	})
+	for v := range vec(3) {
+		m.do(o, 3, 3, v)
+	}
+	m.store(3, lanes, 0)
+}
+
+func affine(m machine) {
+	const scale, shift = 14, 15
+	x := m.base("x")
+	m.scalar(scale, "scale")
+	m.scalar(shift, "shift")
+	sweep(m, m.length("x"), []reg{x}, func(vectors vec) {
+		for v := range vectors {
+			m.load(v, x, int(v))
+			m.horner(v, scale, shift)
+			m.store(v, x, int(v))
+		}
+	})
+}
