@@ -15,6 +15,7 @@ type grammar struct {
 	Verify verifyCmd `cmd:"" help:"Check a model's checksums."`
 
 	Vectors vectorsCmd `cmd:"" help:"Train and query word vectors."`
+	Text    textCmd    `cmd:"" help:"Fit and use kernel models of the next word."`
 }
 
 func main() {

@@ -1,0 +1,167 @@
+package textkernel
+
+import (
+	"math"
+	"math/rand/v2"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/markern/markern/blas"
+	"github.com/markern/markern/compute/embed"
+	"github.com/markern/markern/compute/simd"
+	"github.com/markern/markern/compute/solve"
+)
+
+// A vocabulary of more than wholeUpTo words gets a sampled loss: a step's softmax is over the targets of its
+// batch and so many drawn words. Each logit is lowered by the logarithm of its word's chance to be among them,
+// which makes the minimiser that of the whole softmax (Jean et al., arXiv 1412.2007).
+const wholeUpTo, drawn = 2000, 1024
+
+// batch is the scratch space of a step. Workers fill separate rows of its matrices.
+type batch struct {
+	noise      embed.Sampler // nil for the whole softmax
+	logChances []float32
+
+	words   []uint32 // in this step's softmax
+	columns []int32  // for each id, its place in words plus one
+
+	ψ, f, dF, dW      blas.Matrix[float32]
+	u, dU, δ          []float32
+	losses, dWSquares []float64
+	workers           []worker
+}
+
+type worker struct {
+	simd.Softmax
+	points, features, values, scores []float32
+}
+
+func newBatch(counts []float64, p plan, m, workers int) batch {
+	b := batch{
+		columns: make([]int32, len(counts)), logChances: make([]float32, len(counts)), workers: make([]worker, workers),
+		ψ: blas.New[float32](p.Batch, m), f: blas.New[float32](p.Batch, p.rank), dF: blas.New[float32](p.Batch, p.rank), dW: blas.New[float32](m, p.rank),
+		losses: make([]float64, p.Batch), dWSquares: make([]float64, m),
+	}
+	if len(counts) <= wholeUpTo {
+		for id := range counts {
+			b.include(uint32(id))
+		}
+		return b
+	}
+	weights := make([]float64, len(counts))
+	for id, n := range counts {
+		weights[id] = math.Sqrt(n + 0.5) // flat, since the targets already bring the frequent words
+	}
+	tokens, total := floats.Sum(counts), floats.Sum(weights)
+	for id, n := range counts {
+		missed := float64(p.Batch)*math.Log1p(-n/tokens) + drawn*math.Log1p(-weights[id]/total)
+		b.logChances[id] = float32(math.Log(-math.Expm1(missed)))
+	}
+	b.noise = embed.NewSampler(weights)
+	return b
+}
+
+func (b *batch) include(id uint32) {
+	if b.columns[id] == 0 {
+		b.words = append(b.words, id)
+		b.columns[id] = int32(len(b.words))
+	}
+}
+
+// draw chooses the words of a step's softmax.
+func (b *batch) draw(s samples, random *rand.PCG) {
+	if b.noise == nil {
+		return
+	}
+	for _, id := range b.words {
+		b.columns[id] = 0
+	}
+	b.words = b.words[:0]
+	for i := range s.len() {
+		b.include(s.target(i))
+	}
+	for range drawn {
+		b.include(b.noise.Draw(random.Uint64()))
+	}
+}
+
+// share cuts n rows into a span for each worker, of whole cache lines and no less than a matrix product needs.
+func (d *descent) share(n int) int { return max(32, simd.Padded((n+len(d.workers)-1)/len(d.workers))) }
+
+// step descends on the listed samples, and returns their mean loss before it.
+func (d *descent) step(rows []int) float64 {
+	s := d.training
+	s.at = solve.Gather(s.at, rows)
+	d.draw(s, rand.NewPCG(d.seed, streamSteps+uint64(d.Steps)))
+	w, all := d.split(d.current)
+	u, dU, δ := sized(&d.u, len(d.words), d.rank), sized(&d.dU, len(d.words), d.rank), sized(&d.δ, len(rows), len(d.words))
+	for column, id := range d.words {
+		copy(u.Row(column), all.Row(int(id)))
+		u.Row(column)[d.rank-1] -= d.logChances[id]
+	}
+
+	// Forward, and back as far as f: δ = p − y, and ∂f = δ·U.
+	d.r.Spans(len(rows), d.share(len(rows)), func(worker, from, to int) {
+		own, ψ := &d.workers[worker], d.ψ.RowRange(from, to)
+		if d.stored.Rows == 0 {
+			d.basis.features(ψ, s.span(from, to), &own.points)
+		}
+		for i := from; i < to && d.stored.Rows > 0; i++ {
+			copy(d.ψ.Row(i), d.stored.Row(rows[i]))
+		}
+		logits(δ.RowRange(from, to), d.f.RowRange(from, to), ψ, w, u)
+		for i := from; i < to; i++ {
+			p, y := δ.Row(i), d.columns[s.target(i)]-1
+			own.Apply(p)
+			d.losses[i] = -math.Log(float64(p[y]))
+			p[y]--
+		}
+		blas.Gemm(blas.NN, 1, δ.RowRange(from, to), u, 0, d.dF.RowRange(from, to))
+		for i := from; i < to; i++ {
+			d.dF.Set(i, d.rank-1, 0)
+		}
+	})
+
+	// Each word's output takes a step of its own size, as in RMSProp, since their frequencies differ so widely.
+	d.r.Spans(len(d.words), d.share(len(d.words)), func(_, from, to int) {
+		blas.Gemm(blas.TN, 1, δ.ColRange(from, to), d.f, 0, dU.RowRange(from, to))
+		for column := from; column < to; column++ {
+			id, gradient := d.words[column], dU.Row(column)
+			addScaled(all.Row(int(id)), -d.stride(&d.squares[id], squaredLength(gradient), outputStep), gradient)
+		}
+	})
+
+	// The features are white, so one step size suits all of W.
+	clear(d.dWSquares)
+	d.r.Spans(w.Rows, d.share(w.Rows), func(_, from, to int) {
+		blas.Gemm(blas.TN, 1, d.ψ.ColRange(from, to), d.dF, 0, d.dW.RowRange(from, to))
+		d.dWSquares[from] = float64(squaredLength(d.dW.RowRange(from, to).Data))
+	})
+	stride := d.stride(&d.squares[all.Rows], float32(floats.Sum(d.dWSquares)), weightStep)
+	d.r.Spans(w.Rows, d.share(w.Rows), func(_, from, to int) {
+		addScaled(w.RowRange(from, to).Data, -stride, d.dW.RowRange(from, to).Data)
+	})
+	return floats.Sum(d.losses) / float64(len(rows))
+}
+
+// At a rate of 1 and a batch of 512, a word's output and all of W move this far in a typical step.
+const outputStep, weightStep = 0.05, 16
+
+// stride updates a running mean of squared gradients, and returns the factor that gives a typical one this length.
+func (d *descent) stride(mean *float32, square float32, length float64) float32 {
+	*mean += max(0.01, 1/float32(d.Steps+1)) * (square - *mean)
+	return float32(d.Rate * length * math.Sqrt(float64(d.Batch)/512/(float64(*mean)+1e-8)))
+}
+
+var firstRow = []uint32{0}
+
+// addScaled sets y += a·x, for a padded length.
+func addScaled(y []float32, a float32, x []float32) {
+	(&simd.Table{Width: len(x), Data: x}).Gather(y, firstRow, []float32{a})
+}
+
+func squaredLength(x []float32) float32 {
+	var square [1]float32
+	(&simd.Table{Width: len(x), Data: x}).Dots(square[:], firstRow, x)
+	return square[0]
+}
