@@ -1,0 +1,178 @@
+package bench
+
+import (
+	"bytes"
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/markern/markern/blas"
+	"github.com/markern/markern/compute/embed"
+	"github.com/markern/markern/compute/textkernel"
+	"github.com/markern/markern/internal/testkit"
+)
+
+// pythonPeer runs peers.py, or skips.
+func pythonPeer(b *testing.B, args ...string) usage {
+	b.Helper()
+	python := os.Getenv("MARKERN_PYTHON")
+	if python == "" {
+		b.Skip("needs a Python with scikit-learn and gensim: set MARKERN_PYTHON")
+	}
+	return run(b, exec.Command(python, append([]string{testkit.Shared(b, "peers/peers.py")}, args...)...))
+}
+
+// decoded returns what a program printed as JSON.
+func decoded[T any](b *testing.B, u usage) (value T) {
+	b.Helper()
+	testkit.Must(b, json.Unmarshal(u.output, &value))
+	return value
+}
+
+// wordsJob runs krrbatch with the options in a string, and then with paths.
+func wordsJob(b *testing.B, options string, paths ...string) usage {
+	b.Helper()
+	return run(b, exec.Command(program(b, "krrbatch"), slices.Concat(strings.Fields(options), paths, []string{"--json"})...))
+}
+
+// lettersCorpus returns the timing corpus in lower case with only its letters or, without it, generated text.
+func lettersCorpus(b *testing.B) (path string, given bool) {
+	corpus := os.Getenv("MARKERN_CORPUS")
+	if corpus == "" {
+		return testkit.File(b, b.TempDir(), "zipf.txt", testkit.Zipf(1, 2_000_000, 50_000)), false
+	}
+	letters := bytes.Map(func(c rune) rune {
+		switch {
+		case c == '\n' || 'a' <= c && c <= 'z':
+			return c
+		case 'A' <= c && c <= 'Z':
+			return c - 'A' + 'a'
+		}
+		return ' '
+	}, testkit.Content(b, corpus))
+	for bytes.Contains(letters, []byte("  ")) {
+		letters = bytes.ReplaceAll(letters, []byte("  "), []byte(" "))
+	}
+	return testkit.File(b, b.TempDir(), "letters.txt", string(letters)), true
+}
+
+// BenchmarkVectors trains word vectors with gensim's settings, and beside gensim if that and the corpus are there.
+func BenchmarkVectors(b *testing.B) {
+	corpus, given := lettersCorpus(b)
+	for _, method := range [][2]string{{"cbow", "cbow"}, {"skipgram", "sg"}} {
+		b.Run(method[0], func(b *testing.B) {
+			vectors := filepath.Join(b.TempDir(), "vectors.bin")
+			ours := wordsJob(b, "vectors train --epochs 5 --threads 2 --method "+method[0], corpus, "-o", vectors)
+			b.ReportMetric(ours.seconds*1e9, "ns/op")
+			b.ReportMetric(5*float64(decoded[embed.Report](b, ours).Tokens)/ours.seconds, "tokens/s")
+			if !given || os.Getenv("MARKERN_PYTHON") == "" {
+				return
+			}
+			theirs := pythonPeer(b, "word2vec", corpus, method[1])
+			scores := decoded[struct {
+				Seconds, Analogies float64
+				WordSim            float64 `json:"wordsim353.tsv"`
+				SimLex             float64 `json:"simlex999.txt"`
+			}](b, theirs)
+			theirs.seconds = scores.Seconds // without its imports and its scoring
+			compare(b, ours, theirs)
+			score := func(options, set string) embed.Score {
+				return decoded[struct{ Sets []embed.Score }](b, wordsJob(b, "vectors eval "+options, vectors, testkit.Shared(b, "data/words/"+set))).Sets[0]
+			}
+			for name, both := range map[string][2]float64{
+				"analogies": {*score("--limit 30000", "questions-words.txt").Accuracy, scores.Analogies},
+				"wordsim":   {*score("", "wordsim353.tsv").Spearman, scores.WordSim},
+				"simlex":    {*score("", "simlex999.txt").Spearman, scores.SimLex},
+			} {
+				b.ReportMetric(both[0], name)
+				b.ReportMetric(both[1], "peer-"+name)
+			}
+		})
+	}
+}
+
+const (
+	storyFormat = " --separator <|endoftext|> "
+	storyTokens = storyFormat + "--tokens letters --lowercase --stream "
+)
+
+// stories returns the thesis's stories, and vectors trained with options on all but its test and validation stories.
+func stories(b *testing.B, options string) (head, vectors string) {
+	head, vectors = testkit.Shared(b, "data/text/tinystories-v2-train-head.txt"), filepath.Join(b.TempDir(), "stories.bin")
+	wordsJob(b, "vectors train --docs 0:600,800:1000,1100: --min-count 3 --epochs 10"+storyTokens+options,
+		head, testkit.Shared(b, "data/text/tinystories-more.txt"), "-o", vectors)
+	return head, vectors
+}
+
+// thesisFit fits the first 20,000 four-word contexts of the stories or, without those, of generated text.
+func thesisFit(b *testing.B, options string) (usage, textkernel.Report) {
+	var corpus, vectors string
+	if os.Getenv("MARKERN_SHARED") != "" {
+		corpus, vectors = stories(b, "")
+		options += storyTokens + "--docs 0:500"
+	} else {
+		corpus, vectors = testkit.File(b, b.TempDir(), "zipf.txt", testkit.Zipf(1, 200_000, 2000)), filepath.Join(b.TempDir(), "zipf.bin")
+		wordsJob(b, "vectors train --epochs 5", corpus, "-o", vectors)
+	}
+	ours := wordsJob(b, "text fit --min-count 20 --oov skip --max-samples 20000 --context 4 --no-intercept "+options,
+		corpus, "--vectors", vectors, "-o", filepath.Join(b.TempDir(), "model.krr"))
+	b.ReportMetric(ours.seconds*1e9, "ns/op")
+	return ours, decoded[textkernel.Report](b, ours)
+}
+
+// BenchmarkThesisDescent times the whole job with 1,960 epochs of Algorithm 1, beside one epoch of its dense form.
+func BenchmarkThesisDescent(b *testing.B) {
+	options := "--aggregate mean --kernel linear --lambda 0.05 --solver descent --epochs 1960 --patience 1960"
+	if os.Getenv("MARKERN_SHARED") != "" {
+		options += " --validation-docs 1000:1100"
+	}
+	ours, report := thesisFit(b, options)
+	b.ReportMetric(float64(report.Iterations), "epochs")
+	if os.Getenv("MARKERN_PYTHON") != "" {
+		dir := b.TempDir()
+		pythonPeer(b, "make", dir)
+		theirs := pythonPeer(b, "wide-descent", dir)
+		theirs.seconds = decoded[struct {
+			Epoch float64 `json:"seconds_per_epoch"`
+		}](b, theirs).Epoch
+		compare(b, ours, theirs)
+	}
+}
+
+// BenchmarkThesisCholesky times the whole job of a Gaussian fit, and counts only the flops that its distinct rows need:
+// half the kernel matrix, the factorisation and one solve.
+func BenchmarkThesisCholesky(b *testing.B) {
+	ours, report := thesisFit(b, "--aggregate concat --kernel gaussian --gamma 0.125 --alpha 0.3 --solver cholesky")
+	n, d := float64(report.DistinctRows), float64(report.Dim)
+	rate, peak := (n*n*4*d+n*n*n/3+2*n*n*d)/ours.seconds/1e9, sgemmOnEveryCore()
+	b.ReportMetric(n, "rows")
+	b.ReportMetric(rate, "GFLOP/s")
+	b.ReportMetric(peak, "sgemm-GFLOP/s")
+	b.ReportMetric(rate/peak, "share-of-sgemm")
+}
+
+// sgemmOnEveryCore returns the best of three rates, in GFLOP/s.
+func sgemmOnEveryCore() (best float64) {
+	const n = 3072
+	a, products := blas.View(n, n, slices.Repeat([]float32{0.5}, n*n)), make([]blas.Matrix[float32], runtime.GOMAXPROCS(0))
+	for i := range products {
+		products[i] = blas.New[float32](n, n)
+	}
+	for range 3 {
+		var cores sync.WaitGroup
+		start := time.Now()
+		for _, c := range products {
+			cores.Go(func() { blas.Gemm(blas.NT, 1, a, a, 0, c) })
+		}
+		cores.Wait()
+		best = max(best, 2*n*n*n*float64(len(products))/time.Since(start).Seconds()/1e9)
+	}
+	return best
+}
