@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -21,7 +20,6 @@ type File struct {
 	flag      string // the option that moves it elsewhere
 	writeBack bool   // start writing to disk at once, so that the final sync is short
 	before    func(path string) error
-	spare     *spareCache // nil unless SpareCache was called
 }
 
 // TempFile returns a scratch file without a name, which not even a killed job leaves behind.
@@ -66,7 +64,6 @@ func (f *File) WriteAt(p []byte, offset int64) (n int, err error) {
 	})
 	if f.writeBack && n >= 64<<10 {
 		startWriteBack(f.file, offset, int64(n))
-		f.spare.wrote(f.file, offset, int64(n))
 	}
 	return n, err
 }
@@ -121,32 +118,6 @@ func (f *File) ExpectSize(size int64, what string) error {
 	var info unix.Stat_t
 	_ = unix.Fstat(int(f.file.Fd()), &info) // if it fails, no bytes count as written
 	return f.Expect(size-512*info.Blocks, what)
-}
-
-// SpareCache keeps what is written from filling the page cache, for a large output that
-// is not read back. Reusing a few pages is also faster than claiming ever new ones.
-func (f *File) SpareCache() { f.spare = &spareCache{} }
-
-// spareCache is the writes that may still be in the cache, the oldest first.
-type spareCache struct {
-	lock   sync.Mutex
-	writes [][2]int64
-	bytes  int64
-}
-
-const cachedBytes = 64 << 20
-
-func (s *spareCache) wrote(file *os.File, offset, size int64) {
-	if s == nil {
-		return
-	}
-	s.lock.Lock()
-	defer s.lock.Unlock()
-	s.writes, s.bytes = append(s.writes, [2]int64{offset, size}), s.bytes+size
-	for s.bytes > cachedBytes {
-		evict(file, s.writes[0][0], s.writes[0][1])
-		s.writes, s.bytes = s.writes[1:], s.bytes-s.writes[0][1]
-	}
 }
 
 // openLocked opens path, creating it if need be, and holds it against other

@@ -76,9 +76,6 @@ func (d *Destination) Write(ctx context.Context, env job.Env, m *Backoff) error 
 	if !d.ARPA {
 		return job.Guard(func() error { return m.trie.Store(ctx, env, d.writer, d.Quantize) })
 	}
-	if file := d.out.Plain(); file != nil {
-		file.SpareCache()
-	}
 	var total int64
 	for _, rows := range m.NGrams() {
 		total += rows

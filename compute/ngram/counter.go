@@ -185,7 +185,7 @@ func (c *counter) write(ctx context.Context, keys []uint64, s *sinkState, to tar
 	if err != nil {
 		return err
 	}
-	n, stride := len(keys)/c.width, 16*blockMean(c.fields)
+	n, stride := len(keys)/c.width, 64*blockMean(c.fields)
 	encoders, outs := make([]encoder, c.workers), make([]encoded, job.Slots(c.workers))
 	return job.InOrder(ctx, c.workers, 0, (n+stride-1)/stride, func(worker, slot, i int) error {
 		e, out := encoders[worker], outs[slot] // copies, so that workers share no cache line

@@ -6,13 +6,14 @@ import (
 	"unsafe"
 
 	"github.com/markern/markern/compute/container"
+	"github.com/markern/markern/compute/simd"
 	"github.com/markern/markern/compute/text"
 	"github.com/markern/markern/internal/tiny"
 )
 
 // blockMean returns the mean records of a block, a power of two. Higher orders have
 // more rows for each record, so their blocks are shorter.
-func blockMean(fields int) int { return tiny.Or(1<<(bits.Len(uint(min(4096, 24576/fields)))-1), 1) }
+func blockMean(fields int) int { return tiny.Or(1<<(bits.Len(uint(min(1024, 12288/fields)))-1), 1) }
 
 func blockLimit(fields int) int { return 4 * blockMean(fields) }
 
@@ -82,11 +83,11 @@ func (e *encoder) encode(keys []uint64, from, to int, out, held *encoded) {
 	rows, shared, counts := resize(e.rows, limit+1), resize(e.shared, limit+1), resize(e.counts, limit+1)
 	e.rows, e.shared, e.counts = rows, shared, counts
 	last := 0 // the record that repeats are added to
-	rows[0], shared[0], counts[0] = from, 0, keys[from*width]&e.countMask+1
+	rows[0], shared[0], counts[0] = from*width, 0, keys[from*width]&e.countMask+1
 	for i := from + 1; i < n; i++ {
 		k := key(i)
 		common := e.common(key(i-1), k)
-		distinct := int(uint(common-e.fields) >> 63)
+		distinct := simd.Bit(common < e.fields)
 		if opens := e.startsBlock(k, mean); (opens || last+1 == limit) && distinct == 1 {
 			if e.appendBlock(out, keys, last+1); opens && i >= to {
 				return
@@ -94,7 +95,7 @@ func (e *encoder) encode(keys []uint64, from, to int, out, held *encoded) {
 			last, common = -1, 0
 		}
 		// The next record's place is written either way, which spares a branch that repeats make unpredictable.
-		rows[last+1], shared[last+1], counts[last+1] = i, uint8(common), 0
+		rows[last+1], shared[last+1], counts[last+1] = i*width, uint8(common), 0
 		last += distinct
 		counts[last] += k[0]&e.countMask + 1
 	}
@@ -102,6 +103,18 @@ func (e *encoder) encode(keys []uint64, from, to int, out, held *encoded) {
 		out = held
 	}
 	e.appendBlock(out, keys, last+1)
+}
+
+// unshared gathers a field of the keys at rows, where they do not share it, and returns how many there are.
+//
+//go:noinline
+func unshared(column []text.ID, keys []uint64, rows []int, shared []uint8, w window, field uint8) (n int) {
+	shared = shared[:len(rows)]
+	for i, row := range rows {
+		column[n] = text.ID(w.of(unsafe.Pointer(&keys[row])))
+		n += simd.Bit(shared[i] <= field)
+	}
+	return n
 }
 
 // appendBlock writes the first n gathered records, in the format that Table describes.
@@ -114,13 +127,9 @@ func (e *encoder) appendBlock(out *encoded, keys []uint64, n int) {
 		out.Data[start+i] |= uint8(min(count-1, largeCount)) << sharedBits
 	}
 	e.column = resize(e.column, n+1)
-	column, width := e.column, e.width
+	column := e.column
 	for field := range e.fields {
-		w, m := e.window(field, 1), 0
-		for i, row := range rows {
-			column[m] = text.ID(w.of(unsafe.Pointer(&keys[row*width])))
-			m += int(uint(int(shared[i])-field-1) >> 63)
-		}
+		m := unshared(column, keys, rows, shared, e.window(field, 1), uint8(field))
 		out.Index = append(out.Index, column[0])
 		out.Data = appendColumn(out.Data, column[0], column[1:m])
 	}

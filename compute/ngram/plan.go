@@ -35,7 +35,7 @@ func (t *Table) Plan() []Part {
 // planUnder plans a wide context, which the blocks from first up to end start within.
 func (t *Table) planUnder(parts []Part, context []text.ID, first, end int) []Part {
 	parts = append(parts, Part{Context: context, Wide: true})
-	depth, target := len(context), 8*blockMean(t.Order)
+	depth, target := len(context), 12*blockMean(t.Order)
 	lo, gathered := text.ID(0), 0
 	cutAt := func(hi text.ID) {
 		for lo < hi {

@@ -4,6 +4,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/markern/markern/compute/simd"
 	"github.com/markern/markern/compute/text"
 )
 
@@ -93,7 +94,7 @@ func (r *Records) expand(columns [][]text.ID) [][]text.ID {
 	for field, ids := range r.fields {
 		column, at := resize(columns[field], r.Len()), -1
 		for i, shared := range r.Shared {
-			at += int(uint(int(shared)-field-1) >> 63)
+			at += simd.Bit(int(shared) <= field)
 			column[i] = ids[at]
 		}
 		columns[field] = column

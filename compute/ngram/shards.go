@@ -57,7 +57,7 @@ func sortAs[K key](ctx context.Context, c *counter, in load) ([]uint64, error) {
 		packers[i], scatterers[i] = &packer{layout: c.layout}, newScatterer(r, shards)
 	}
 	pass := func(visit func(s *scatterer[K], keys []K)) error {
-		const together = 16 // pieces, so that a worker reads its input in long strides
+		const together = 32 // pieces, so that a worker reads its input in long strides
 		return job.ForEach(ctx, workers, (in.pieces+together-1)/together, func(worker, i int) error {
 			for piece := i * together; piece < min((i+1)*together, in.pieces); piece++ {
 				keys, err := in.fill(piece, packers[worker])

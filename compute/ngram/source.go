@@ -3,6 +3,7 @@ package ngram
 import (
 	"slices"
 
+	"github.com/markern/markern/compute/simd"
 	"github.com/markern/markern/compute/text"
 	"github.com/markern/markern/internal/tiny"
 )
@@ -89,18 +90,22 @@ func (p *packer) packContexts() {
 		p.put(padding[:], field, []text.ID{text.Begin})
 		p.put(mask[:], field, []text.ID{1<<p.bits - 1})
 	}
-	keys, width, bits := p.keys, p.width, uint(p.bits)
-	for word := width - 1; word >= 0; word-- {
-		pad, keep, register := padding[word], mask[word], padding[word]
-		for i, id := range p.ids {
-			at, incoming := i*width+word, uint64(id)
-			if keys[at] = register & keep; word < width-1 {
-				incoming = keys[at+1]
-			}
-			if register = register>>(bits&63) | incoming<<((64-bits)&63); id == text.End {
-				register = pad
-			}
+	for word := p.width - 1; word >= 0; word-- {
+		shiftIn(p.keys[word:], p.ids, p.width, uint(p.bits), padding[word], mask[word], word == p.width-1)
+	}
+}
+
+// shiftIn runs one register over every stride of keys.
+//
+//go:noinline
+func shiftIn(keys []uint64, ids []text.ID, stride int, bits uint, pad, keep uint64, top bool) {
+	register, at := pad, 0
+	for _, id := range ids {
+		incoming := uint64(id)
+		if keys[at] = register & keep; !top {
+			incoming = keys[at+1]
 		}
+		register, at = simd.Select(id == text.End, pad, register>>(bits&63)|incoming<<(-bits&63)), at+stride
 	}
 }
 

@@ -127,9 +127,8 @@ func (r *Records) appendBlock(e entry, limit text.ID) bool {
 		if unshared += sharing[field]; field >= common {
 			column = append(column, e.key()[field])
 		}
-		r.fields[field] = slices.Grow(column, unshared)[:len(column)+unshared]
-		after, largest, ok := readColumn(r.fields[field][len(column):], e.key()[field], rest)
-		if rest = after; !ok || max(largest, e.key()[field]) >= limit {
+		column, after, largest, ok := readColumn(column, unshared, e.key()[field], rest)
+		if r.fields[field], rest = column, after; !ok || max(largest, e.key()[field]) >= limit {
 			return false
 		}
 	}

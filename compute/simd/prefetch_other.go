@@ -5,4 +5,4 @@ package simd
 import "unsafe"
 
 // Prefetch does nothing on this architecture.
-func Prefetch(unsafe.Pointer, []int) {}
+func Prefetch(unsafe.Pointer, []int, int) {}

@@ -26,7 +26,7 @@ var prefixMasks = func() (masks [17][2]uint64) {
 
 // prefix loads the first n bytes of b, at most 16, padded with zeros. Words hold no NUL, so that identifies a short one.
 func prefix(b []byte, n uint32) (lo, hi uint64) {
-	mask, b := &prefixMasks[min(n, 16)], b[:16]
+	mask, b := &prefixMasks[simd.Select(n > 16, 16, n)], b[:16]
 	return le.Uint64(b) & mask[0], le.Uint64(b[8:]) & mask[1]
 }
 
@@ -62,14 +62,14 @@ func (v *Vocabulary) LookupAll(buffer []byte, words []Span, ids []ID) {
 		v.hashAll(buffer, batch, &hashes, &places)
 		for i := range batch {
 			ids[i], _ = v.candidate(hashes[i], places[i]/4)
-			places[i] = offsetSize * int(max(int32(ids[i]), 0))
+			places[i] = offsetSize * int(simd.Select(ids[i] == Missing, 0, ids[i]))
 		}
-		simd.Prefetch(unsafe.Pointer(&v.offsets[0]), places[:len(batch)])
+		simd.Prefetch(unsafe.Pointer(&v.offsets[0]), places[:len(batch)], 13)
 		for i, at := range places[:len(batch)] {
 			pair := v.offsets[at:][:16]
 			places[i], ends[i] = int(le.Uint64(pair)&offsetMask), int(le.Uint64(pair[offsetSize:])&offsetMask)-1
 		}
-		simd.Prefetch(unsafe.Pointer(&v.spellings[0]), places[:len(batch)])
+		simd.Prefetch(unsafe.Pointer(&v.spellings[0]), places[:len(batch)], 16)
 		for i, w := range batch {
 			length := w.End - w.Start
 			lo, hi := prefix(buffer[w.Start:], length)
@@ -92,7 +92,7 @@ func (v *Vocabulary) hashAll(buffer []byte, batch []Span, hashes *[lookupBatch]u
 		}
 		hashes[i], places[i] = hash, 4*home(hash, len(v.index))
 	}
-	simd.Prefetch(unsafe.Pointer(&v.index[0]), places[:len(batch)])
+	simd.Prefetch(unsafe.Pointer(&v.index[0]), places[:len(batch)], 8)
 }
 
 // addAll sets ids to the ids of words, adding those that are new.
@@ -129,14 +129,14 @@ func (v *Vocabulary) Spell(s *Spelt, ids []ID) {
 		for i, id := range batch {
 			places[i] = offsetSize * int(id)
 		}
-		simd.Prefetch(unsafe.Pointer(&v.offsets[0]), places[:len(batch)])
+		simd.Prefetch(unsafe.Pointer(&v.offsets[0]), places[:len(batch)], 13)
 		for i, at := range places[:len(batch)] {
 			pair := v.offsets[at:][:16]
 			places[i] = int(le.Uint64(pair) & offsetMask)
 			sizes[i] = int(le.Uint64(pair[offsetSize:])&offsetMask) - places[i]
 			room += sizes[i]
 		}
-		simd.Prefetch(unsafe.Pointer(&v.spellings[0]), places[:len(batch)])
+		simd.Prefetch(unsafe.Pointer(&v.spellings[0]), places[:len(batch)], 16)
 		text = slices.Grow(text[:at], room)[:at+room]
 		for i, size := range sizes[:len(batch)] {
 			word := v.spellings[places[i]:]

@@ -7,6 +7,7 @@ import (
 
 	"github.com/markern/markern/compute/container"
 	"github.com/markern/markern/compute/job"
+	"github.com/markern/markern/compute/simd"
 	"github.com/markern/markern/mmap"
 )
 
@@ -184,7 +185,7 @@ func (s *Stream) Summarise(ctx context.Context) (Summary, error) {
 	err := s.each(ctx, func(ids []ID, times uint64) {
 		var ends uint64
 		for _, id := range ids {
-			ends += (uint64(id^End) - 1) >> 63
+			ends += uint64(simd.Bit(id == End))
 		}
 		summary.Tokens, summary.Sequences = summary.Tokens+(uint64(len(ids))-ends)*times, summary.Sequences+ends*times
 	})

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/markern/markern/compute/job"
+	"github.com/markern/markern/compute/simd"
 )
 
 // tokenizer rewrites text so that its tokens are exactly the runs between ASCII white
@@ -131,7 +132,7 @@ func (t *tokenizer) appendConverted(dst, text []byte) []byte {
 	for i := 0; i < len(text); {
 		if b := text[i]; b < utf8.RuneSelf && b != '<' {
 			dst[n] = t.ascii[b]
-			n += int(min(t.ascii[b], 1))
+			n += simd.Bit(t.ascii[b] != 0)
 			i++
 		} else if marker := markerAt(text, i); marker != "" {
 			n += copy(dst[n:], marker)

@@ -8,7 +8,10 @@ package arpa
 import (
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"strconv"
+
+	"github.com/markern/markern/compute/simd"
 )
 
 // Header returns the start of a file that has so many rows of each order.
@@ -29,60 +32,67 @@ const End = "\n\\end\\\n"
 // Never is the log10 probability that stands for 0.
 const Never = -99
 
-// FieldSize is the bytes of a number and the tab or newline after it. All numbers are
-// equally wide, so the size of a file is known before its probabilities are.
-const FieldSize = 11
+// NumberSize is the bytes of a number. All are equally wide, so the size of a file is known before its probabilities are.
+const NumberSize = 10
 
 // RowOverhead returns the bytes of a row beside its words, each of which counts one separator.
 func RowOverhead(top bool) int {
 	if top {
-		return FieldSize
+		return NumberSize + 1
 	}
-	return 2 * FieldSize
+	return 2 * (NumberSize + 1)
 }
 
-var fourDigits = func() (table [10000]uint32) {
-	for n := range uint32(len(table)) {
+// Field is a number as text, padded to a size that one instruction copies.
+type Field [16]byte
+
+var fourDigits = func() (table [1 << 14]uint32) {
+	for n := range uint32(1e4) {
 		table[n] = 0x30303030 | n/1000 | n/100%10<<8 | n/10%10<<16 | n%10<<24
 	}
 	return table
 }()
 
-// PutField writes x and then end. Seven decimals are within 5e-8, and give back the same float32 from 1 to 10.
-func PutField(dst *[FieldSize]byte, x float32, end byte) {
-	n := uint64(int64(float64(float64(x)*-1e7) + 0.5))
-	if n-1 >= 1e8-1 {
-		putUnusual(dst, x, end)
-		return
+// Fields spells numbers, in the space of dst. Seven decimals are within 5e-8, and give back the same float32 from 1 to 10.
+func Fields(dst []Field, numbers []float32) []Field {
+	dst = slices.Grow(dst[:0], len(numbers))[:len(numbers)]
+	var unusual int
+	for i, x := range numbers {
+		n := scaled(x)
+		high := uint32(n) / 1e4
+		digits := uint64(fourDigits[high%(1<<14)]) | uint64(fourDigits[(uint32(n)-high*1e4)%(1<<14)])<<32
+		sign := simd.Select(n == 0, uint64('0'|'.'<<8|'0'<<16), '-'|digits&0xff<<8|'.'<<16)
+		binary.LittleEndian.PutUint64(dst[i][:], sign|digits>>8<<24)
+		binary.LittleEndian.PutUint64(dst[i][8:], digits>>48)
+		unusual |= simd.Bit(n >= 1e8)
 	}
-	digits := uint64(fourDigits[uint32(n)/1e4%1e4]) | uint64(fourDigits[uint32(n)%1e4])<<32
-	dst[0], dst[1], dst[2] = '-', byte(digits), '.'
-	binary.LittleEndian.PutUint64(dst[3:], digits>>8|uint64(end)<<56)
+	for i := 0; unusual != 0 && i < len(numbers); i++ {
+		if scaled(numbers[i]) >= 1e8 {
+			dst[i] = unusualField(numbers[i])
+		}
+	}
+	return dst
 }
 
-func putUnusual(dst *[FieldSize]byte, x float32, end byte) {
-	copy(dst[:], "0.00000000")
-	dst[FieldSize-1] = end
-	if x > -1e-7 && x < 1e-7 {
-		return
-	}
+// scaled returns the digits of a number from -10 to 0, and at least 1e8 for any other that is not within 1e-7 of those.
+func scaled(x float32) uint64 { return uint64(int64(float64(float64(x)*-1e7) + 0.5)) }
+
+func unusualField(x float32) (field Field) {
 	var buffer [32]byte
-	x = max(-9e6, min(x, 9e6))
-	for decimals := 8; decimals > 0; decimals-- {
-		if number := strconv.AppendFloat(buffer[:0], float64(x), 'f', decimals, 64); len(number) < FieldSize {
-			copy(dst[:], number)
-			return
+	for decimals := 8; ; decimals-- {
+		if number := strconv.AppendFloat(buffer[:0], float64(max(-9e6, min(x, 9e6))), 'f', decimals, 64); len(number) <= NumberSize {
+			copy(field[:], number)
+			return field
 		}
 	}
 }
 
 // AppendRow appends a row. One of the top order has no backoff.
 func AppendRow(dst []byte, logProb float32, words []byte, backoff float32, top bool) []byte {
-	var field [FieldSize]byte
-	PutField(&field, logProb, '\t')
-	if dst = append(append(dst, field[:]...), words...); top {
-		return append(dst, '\n')
+	var space [2]Field
+	fields := Fields(space[:], []float32{logProb, backoff})
+	if dst = append(append(append(dst, fields[0][:NumberSize]...), '\t'), words...); !top {
+		dst = append(append(dst, '\t'), fields[1][:NumberSize]...)
 	}
-	PutField(&field, backoff, '\n')
-	return append(append(dst, '\t'), field[:]...)
+	return append(dst, '\n')
 }

@@ -21,13 +21,27 @@ func WriteARPA(ctx context.Context, ws *job.Workspace, counts *ngram.Counts, opt
 
 type arpaFormat struct {
 	*estimator
-	firsts *job.File
-	size   int64
+	firsts  *job.File
+	size    int64
+	streams *job.Streams // nil unless the output is a plain file
 }
 
 func (*arpaFormat) answerWidth() int { return 1 }
 
-func (a *arpaFormat) file() *job.File { return a.ws.Output.Plain() }
+func (a *arpaFormat) section(length int) io.WriterAt { return a.streams.Stream(length) }
+
+func (a *arpaFormat) flush() error {
+	if a.streams == nil {
+		return nil
+	}
+	return a.streams.Flush()
+}
+
+func (a *arpaFormat) close() {
+	if a.streams != nil {
+		a.streams.Close()
+	}
+}
 
 // before returns what precedes the rows of an order.
 func (a *arpaFormat) before(order int) []byte {
@@ -53,26 +67,29 @@ func (a *arpaFormat) begin() (places []int64, err error) {
 	if a.size > 1<<30 {
 		a.env.Note(fmt.Sprintf("the ARPA text takes %s", job.Bytes(a.size)))
 	}
-	file := a.file()
+	file := a.ws.Output.Plain()
 	if file == nil {
 		return nil, a.ws.Output.ExpectCompressed(a.size, "the ARPA file")
 	}
 	if err := file.ExpectSize(a.size, "the ARPA file"); err != nil {
 		return nil, err
 	}
-	file.SpareCache()
 	for i, place := range places {
 		before := a.before(i + 1)
 		if _, err := file.WriteAt(before, place/8-int64(len(before))); err != nil {
 			return nil, err
 		}
 	}
-	return places, nil
+	a.streams, err = file.Streams(a.order, a.size)
+	return places, err
 }
 
 func (a *arpaFormat) commit(context.Context) error {
-	if a.file() != nil {
+	if a.streams != nil {
 		a.ws.Output.Size = a.size
+	}
+	if err := a.flush(); err != nil {
+		return err
 	}
 	if _, err := io.WriteString(a.ws.Output, arpa.End); err != nil {
 		return err
@@ -127,12 +144,15 @@ func (a *arpaFormat) encodeLevel(k *worker, p *piece, length int) {
 		lower = k.baseText
 	}
 	a.counts.Vocabulary.Spell(&k.spelt, l.oldest)
+	k.fields[0] = arpa.Fields(k.fields[0], k.logProbs)
+	k.fields[1] = arpa.Fields(k.fields[1], mmap.Cast[float32](mmap.Bytes(p.answers[length])))
 	k.spans[0], k.spans[1] = resize(k.spans[1], len(l.rows)), k.spans[0]
 	var (
-		out, at           = p.out[length].Bytes[:cap(p.out[length].Bytes)], 0
+		size              = int(p.level(length, a.buckets()).text) + copySlack + arpa.RowOverhead(length+1 == a.order)*len(l.rows)
+		out, at           = resize(p.out[length].Bytes, size), 0
 		oldest, starts    = k.spelt.Text[:cap(k.spelt.Text)], k.spelt.Starts
-		spans, lowerSpans = k.spans[0], k.spans[1]
-		backoffs          = mmap.Cast[float32](mmap.Bytes(p.answers[length]))
+		spans, lowerSpans = k.spans[0][:len(l.rows)], k.spans[1]
+		probs, backoffs   = k.fields[0][:len(l.rows)], k.fields[1]
 	)
 	lower = lower[:cap(lower)]
 	for i := range l.rows {
@@ -140,27 +160,25 @@ func (a *arpaFormat) encodeLevel(k *worker, p *piece, length int) {
 		if r.status != kept {
 			continue
 		}
-		first, rest := span{starts[r.context], starts[r.context+1] - starts[r.context]}, lowerSpans[r.lower]
-		if need := first.size + rest.size + 2*arpa.FieldSize + 2*copySlack; at+need > len(out) {
-			out = slices.Grow(out[:at], need)
-			out = out[:cap(out)]
+		first, rest := oldest[starts[r.context]:starts[r.context+1]], lowerSpans[r.lower]
+		head := (*[32]byte)(out[at:])
+		*(*arpa.Field)(head[:]), head[arpa.NumberSize] = probs[i], '\t'
+		at += arpa.NumberSize + 1
+		if *(*[16]byte)(head[arpa.NumberSize+1:]) = [16]byte(first[:16]); len(first) > 16 {
+			copy(out[at:], first)
 		}
-		arpa.PutField((*[arpa.FieldSize]byte)(out[at:]), min(k.logProbs[i], 0), '\t')
-		at += arpa.FieldSize
-		spans[i] = span{at, first.size + rest.size}
-		if *(*[16]byte)(out[at:]) = [16]byte(oldest[first.start:]); first.size > 16 {
-			copy(out[at:], oldest[first.start:][:first.size])
-		}
-		at += first.size
+		spans[i] = span{at, len(first) + rest.size}
+		at += len(first)
 		if copyFixed((*[copySlack]byte)(out[at:]), (*[copySlack]byte)(lower[rest.start:])); rest.size > copySlack {
 			copy(out[at:], lower[rest.start:][:rest.size])
 		}
-		at += rest.size + 1
-		if out[at-1] = '\n'; len(backoffs) > 0 {
-			out[at-1] = '\t'
-			arpa.PutField((*[arpa.FieldSize]byte)(out[at:]), backoffs[k.answerOf[i]], '\n')
-			at += arpa.FieldSize
+		if at += rest.size; len(backoffs) > 0 {
+			tail := (*[32]byte)(out[at:])
+			tail[0], *(*arpa.Field)(tail[1:]) = '\t', backoffs[k.answerOf[i]]
+			at += 1 + arpa.NumberSize
 		}
+		out[at] = '\n'
+		at++
 	}
 	p.out[length].Bytes, p.out[length].Bits = out[:at], 8*int64(at)
 }

@@ -3,6 +3,7 @@ package kneserney
 import (
 	"sync"
 
+	"github.com/markern/markern/compute/text"
 	"github.com/markern/markern/mmap"
 )
 
@@ -40,20 +41,25 @@ func (w *writer) load(k *worker, p *piece) error {
 		}
 	}
 	if part := w.parts[p.part]; part.Wide {
-		stored := p.manifest[4*(1+w.buckets()):]
-		k.extensions = resize(k.extensions, len(stored)/len(mmap.Bytes([]extension{{}})))
-		copy(mmap.Bytes(k.extensions), stored)
-		k.widen(part.Context, k.extensions)
+		stored := p.manifest[4*(manifestHead+w.buckets()):]
+		rows, n := &k.extensions, len(stored)/(4+16)
+		rows.Words, rows.Counts = mmap.Cast[text.ID](stored[:4*n]), resize(rows.Counts, n)
+		copy(mmap.Bytes(rows.Counts), stored[4*n:])
+		k.widen(part.Context, rows)
 	} else if err := k.read(w.counts.Table, part); err != nil {
 		return err
 	}
-	k.probs[0], k.wordBuckets = resize(k.probs[0], len(k.words.ids)), resize(k.wordBuckets, len(k.words.ids))
-	for i, word := range k.words.ids {
-		if k.wordBuckets[i] = w.bucketOf[word]; p.under == nil {
-			k.probs[0][i] = w.unigramProb(word)
-		} else {
-			k.probs[0][i] = p.under.probs[p.under.words.slot(word).number-1]
+	words := k.words.ids
+	k.probs[0], k.wordBuckets = resize(k.probs[0], len(words)), gather(k.wordBuckets, w.bucketOf, words)
+	if p.under != nil {
+		for i, word := range words {
+			k.probs[0][i] = p.under.probs[p.under.words.number(word)]
 		}
+		return nil
+	}
+	k.ids = gather(k.ids, w.unigrams.adjusted.Data, words)
+	for i, count := range k.ids {
+		k.probs[0][i] = w.unigrams.prob(words[i], uint64(count))
 	}
 	return nil
 }
@@ -71,8 +77,10 @@ func (e *estimator) interpolate(k *worker, length int) {
 	for i := range rows {
 		r := &rows[i]
 		h := &weights[r.context]
-		probs[i] = float64((float64(int64(r.adjusted))-discounts[min(r.adjusted, 3)])*h.scale) + float64(h.gamma*lower[r.lower])
-		logProbs[i] = log10(probs[i])
+		probs[i] = float64((float64(int64(r.adjusted))-discounts[class(r.adjusted)])*h.scale) + float64(h.gamma*lower[r.lower])
+	}
+	for i, p := range probs[:len(logProbs)] {
+		logProbs[i] = log10(p)
 	}
 }
 
@@ -82,12 +90,11 @@ func (w *writer) match(k *worker, p *piece, length int) {
 		return
 	}
 	rows := k.levels[length].rows
-	_, cells := p.cells(length, w.buckets())
-	k.places, _ = startsOf(cells, k.places)
+	k.places, _ = startsOf(p.level(length, w.buckets()).cells, k.places)
 	k.answerOf = resize(k.answerOf, len(rows))
 	places, answerOf, wordBuckets := k.places, k.answerOf, k.wordBuckets
 	for i := range rows {
-		if r := &rows[i]; r.status != padded {
+		if r := &rows[i]; r.status < padded {
 			at := &places[wordBuckets[r.word]]
 			answerOf[i] = *at
 			*at++

@@ -14,6 +14,7 @@ package kneserney
 
 import (
 	"context"
+	"io"
 	"slices"
 
 	"github.com/markern/markern/compute/job"
@@ -66,11 +67,14 @@ type format interface {
 	answerWidth() int
 	// begin forecasts the output, writes what is not rows, and returns the place of each order's rows, in bits.
 	begin() ([]int64, error)
-	file() *job.File
+	// section returns where the rows of a length of context are written, and flush brings them into the file.
+	section(length int) io.WriterAt
+	flush() error
 	// encodeUnigrams and encodeLevel fill p.out. They run in parallel.
 	encodeUnigrams(w *worker, p *piece) error
 	encodeLevel(w *worker, p *piece, length int)
 	commit(ctx context.Context) error
+	close()
 }
 
 func estimate(ctx context.Context, ws *job.Workspace, counts *ngram.Counts, options Options, newFormat func(*estimator) format) (Result, error) {
@@ -84,6 +88,7 @@ func estimate(ctx context.Context, ws *job.Workspace, counts *ngram.Counts, opti
 	}
 	result := e.settle()
 	f := newFormat(e)
+	defer f.close()
 	places, err := f.begin()
 	if err != nil {
 		return Result{}, err
@@ -147,12 +152,20 @@ func (e *estimator) prepare() (err error) {
 	return nil
 }
 
-// spelling returns the bytes of a word and its separator.
-func (e *estimator) spelling(w text.ID) int {
-	if n := e.lengths[w]; n < 255 {
-		return int(n)
+// spellings returns the bytes of each word with its separator, in the space of dst.
+func (e *estimator) spellings(dst []int32, words []text.ID) []int32 {
+	dst = resize(dst, len(words))
+	var anyLong int32
+	for i, w := range words {
+		dst[i] = int32(e.lengths[w])
+		anyLong |= dst[i] + 1
 	}
-	return len(e.counts.Vocabulary.Bytes(w)) + 1
+	for i := 0; anyLong > 255 && i < len(dst); i++ {
+		if dst[i] == 255 {
+			dst[i] = int32(len(e.counts.Vocabulary.Bytes(words[i])) + 1)
+		}
+	}
+	return dst
 }
 
 // bucketRecords is the size of bucket whose shuffle stays in the cache.
@@ -184,6 +197,15 @@ func firstWord(p ngram.Part) text.ID {
 		return p.Context[0]
 	}
 	return p.Lo
+}
+
+// gather returns table's entry for each of ids, in the space of dst. So tight a loop overlaps its cache misses.
+func gather[T comparable](dst, table []T, ids []text.ID) []T {
+	dst = resize(dst, len(ids))
+	for i, id := range ids {
+		dst[i] = table[id]
+	}
+	return dst
 }
 
 func resize[T comparable](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }

@@ -2,6 +2,7 @@ package kneserney
 
 import (
 	"context"
+	"io"
 
 	"github.com/markern/markern/compute/container"
 	"github.com/markern/markern/compute/job"
@@ -61,7 +62,9 @@ func (m *modelFormat) begin() (places []int64, err error) {
 	return m.header.Reserve(m.container, lexicon)
 }
 
-func (m *modelFormat) file() *job.File { return m.container.File() }
+func (m *modelFormat) section(int) io.WriterAt { return m.container.File() }
+func (*modelFormat) flush() error              { return nil }
+func (*modelFormat) close()                    {}
 
 func (m *modelFormat) commit(ctx context.Context) error { return m.container.Commit(ctx, m.env) }
 
@@ -109,9 +112,8 @@ func (m *modelFormat) encodeUnigrams(_ *worker, p *piece) error {
 
 func (m *modelFormat) encodeLevel(k *worker, p *piece, length int) {
 	order, rows, out := &m.header.Orders[length], k.levels[length].rows, &p.out[length]
-	slots, _ := p.cells(length, m.buckets())
 	out.Reset(p.slot[length] * int64(order.Width()))
-	out.Grow(slots * int64(order.Width()))
+	out.Grow(p.level(length, m.buckets()).slots * int64(order.Width()))
 	if length == p.base+1 {
 		k.ids = resize(k.ids, len(k.words.ids))
 		for i, w := range k.words.ids {

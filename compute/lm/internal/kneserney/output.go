@@ -39,16 +39,24 @@ type piece struct {
 	compressed []byte
 }
 
-// cells returns the manifest of a level: the slots of its lists, and its requests to each bucket.
-func (p *piece) cells(length, buckets int) (slots int64, cells []uint32) {
-	level := mmap.Cast[uint32](p.manifest)[(length-p.base-1)*(1+buckets):][:1+buckets]
-	return int64(level[0]), level[1:]
+// levelManifest is what the survey noted of one level of a part.
+type levelManifest struct {
+	slots, text int64    // of its lists in a model file, and of its words in ARPA
+	cells       []uint32 // its requests to each bucket
+}
+
+// manifestHead is the uint32s before a level's cells.
+const manifestHead = 3
+
+func (p *piece) level(length, buckets int) levelManifest {
+	m := mmap.Cast[uint32](p.manifest)[(length-p.base-1)*(manifestHead+buckets):][:manifestHead+buckets]
+	return levelManifest{int64(m[0]), int64(m[1]) | int64(m[2])<<32, m[manifestHead:]}
 }
 
 // worker is one goroutine's space in the last pass.
 type worker struct {
 	tree
-	extensions  []extension
+	extensions  extensions
 	probs       [2][]float64 // of each row, at this level and the one below
 	weights     []weights
 	logProbs    []float32
@@ -57,6 +65,7 @@ type worker struct {
 	places      []uint32
 
 	spelt    text.Spelt
+	fields   [2][]arpa.Field // the probabilities by row, and the backoffs by answer
 	baseText []byte
 	spans    [2][]span
 	list     []trie.Row
@@ -117,8 +126,8 @@ func (w *writer) run(ctx context.Context, items int, phase *job.Phase) error {
 	}
 	page := min(max(w.env.Budget()/64/int64(len(w.Requests)+1), 4<<10), 64<<10) / 4
 	rows := max(w.MaxRows, int64(min(unigramStep(), w.words())))
-	perPiece := w.MaxText + rows*(2*arpa.FieldSize+4*int64(w.width))
-	workers, err := w.env.Fit("writing the model", w.held()+4*page*int64(len(w.Requests)), rows*rowMemory+2*perPiece)
+	perPiece := w.MaxText + rows*(int64(arpa.RowOverhead(false))+4*int64(w.width))
+	workers, err := w.env.Fit("writing the model", w.held()+job.StreamMemory(w.order)+4*page*int64(len(w.Requests)), rows*rowMemory+2*perPiece)
 	if err != nil {
 		return err
 	}
@@ -179,10 +188,10 @@ func (w *writer) prepare(p *piece) error {
 		return err
 	}
 	for length := p.base + 1; length <= p.top; length++ {
-		slots, cells := p.cells(length, w.buckets())
+		level := p.level(length, w.buckets())
 		p.slot[length], p.answers[length] = w.reserve[length], p.answers[length][:0]
-		w.reserve[length] += slots
-		for bucket, n := range cells {
+		w.reserve[length] += level.slots
+		for bucket, n := range level.cells {
 			if n > 0 && w.writes(length) {
 				var err error
 				if p.answers[length], err = w.lanes[w.lane(length+1, bucket)].take(p.answers[length], int(n)*w.width); err != nil {
@@ -238,20 +247,25 @@ func (w *writer) finish(p *piece) (err error) {
 		if out := &p.out[length]; w.only > 0 {
 			err = w.ws.Output.Append(out.Bytes)
 		} else {
-			err = w.Sections.Append(w.format.file(), length, out.Bytes, out.Bits)
+			err = w.Sections.Append(w.format.section(length), length, out.Bytes, out.Bits)
 		}
 		if length > 0 {
-			slots, cells := p.cells(length, w.buckets())
-			w.Slots[length] += slots
-			for bucket := 0; length+1 < w.order && bucket < len(cells); bucket++ {
-				w.Read[w.lane(length+1, bucket)] += int64(cells[bucket])
+			level := p.level(length, w.buckets())
+			w.Slots[length] += level.slots
+			for bucket := 0; length+1 < w.order && bucket < len(level.cells); bucket++ {
+				w.Read[w.lane(length+1, bucket)] += int64(level.cells[bucket])
 			}
 		}
 	}
 	if err := cmp.Or(err, w.ws.Output.Flush()); err != nil {
 		return err
 	}
-	w.Next, w.Size = w.Next+1, w.ws.Output.Size
+	if w.Next, w.Size = w.Next+1, w.ws.Output.Size; !w.ws.Due() {
+		return nil
+	}
+	if err := w.format.flush(); err != nil {
+		return err
+	}
 	return w.ws.Checkpoint()
 }
 

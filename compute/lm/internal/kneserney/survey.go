@@ -6,6 +6,7 @@ import (
 
 	"github.com/markern/markern/compute/job"
 	"github.com/markern/markern/compute/lm/internal/trie"
+	"github.com/markern/markern/compute/simd"
 	"github.com/markern/markern/compute/text"
 	"github.com/markern/markern/internal/tiny"
 	"github.com/markern/markern/mmap"
@@ -26,8 +27,8 @@ type survey struct {
 	Requests []int64 // by lane: how many
 	Slots    []int64 // by lane: of the lists of its contexts, in a model file
 
-	// Each part has a manifest: for each of its levels the slots of its lists and its
-	// requests to each bucket, as uint32, and then for a wide part its extensions.
+	// Each part has a manifest: a levelManifest for each of its levels, as uint32,
+	// and then for a wide part the words and the counts of its extensions.
 	Manifests     []extent
 	ManifestBytes int64
 
@@ -45,7 +46,7 @@ type totals struct {
 // wide gathers the extensions of a wide context from the parts under it.
 type wide struct {
 	Part  int
-	Rows  []extension
+	Rows  extensions
 	index wordIndex
 }
 
@@ -66,7 +67,7 @@ func (s *survey) lane(order, bucket int) int { return (order-1)*s.buckets() + bu
 type findings struct {
 	base         int
 	levels       []levelFindings // from base+1
-	contribution []extension
+	contribution extensions
 	rows, text   int64
 }
 
@@ -156,15 +157,13 @@ func (e *estimator) runSurvey(ctx context.Context) error {
 
 // examine surveys the own levels of a tree.
 func (e *estimator) examine(s *surveyor, f *findings) {
-	f.base, f.contribution, f.rows, f.text = s.base, s.contribution(f.contribution), 0, 0
+	f.base, f.rows, f.text = s.base, 0, 0
+	s.contribution(&f.contribution)
 	f.levels = append(f.levels[:cap(f.levels)], make([]levelFindings, max(0, s.top-s.base-cap(f.levels)))...)[:s.top-s.base]
-	s.wordBuckets, s.wordText = resize(s.wordBuckets, len(s.words.ids)), resize(s.wordText, len(s.words.ids))
-	for i, w := range s.words.ids {
-		s.wordBuckets[i], s.wordText[i] = e.bucketOf[w], int32(e.spelling(w))
-	}
-	s.text[0] = append(s.text[0][:0], 0)
-	for _, w := range s.under {
-		s.text[0][0] += int32(e.spelling(w))
+	s.wordBuckets, s.wordText = gather(s.wordBuckets, e.bucketOf, s.words.ids), e.spellings(s.wordText, s.words.ids)
+	s.text[0], s.text[1] = append(s.text[0][:0], 0), e.spellings(s.text[1], s.under)
+	for _, n := range s.text[1] {
+		s.text[0][0] += n
 	}
 	for length := s.base + 1; length <= s.top; length++ {
 		e.assess(&s.tree, length)
@@ -177,16 +176,16 @@ func (e *estimator) examine(s *surveyor, f *findings) {
 
 func (e *estimator) examineContexts(s *surveyor, length int, f *levelFindings) {
 	l := &s.levels[length]
-	s.text[0], s.text[1] = resize(s.text[1], len(l.contexts)), s.text[0]
+	s.text[0], s.text[1] = e.spellings(s.text[1], l.oldest), s.text[0]
 	shapes, text, parentText := f.shapes[:0], s.text[0], s.text[1]
 	var rows, bytes, slots int64
 	f.latest = f.latest[:0]
 	for i, c := range l.contexts {
-		if c.status == padded {
+		if c.status >= padded {
 			continue
 		}
 		n := s.shapes[i].kept()
-		text[i] = parentText[c.parent] + int32(e.spelling(l.oldest[i]))
+		text[i] += parentText[c.parent]
 		rows, bytes, slots = rows+int64(n), bytes+int64(n)*int64(text[i]), slots+trie.Slots(n)
 		if shapes = appendShape(shapes, &s.shapes[i]); length == 1 {
 			f.latest = append(f.latest, l.oldest[i])
@@ -197,18 +196,19 @@ func (e *estimator) examineContexts(s *surveyor, length int, f *levelFindings) {
 
 func (e *estimator) examineRows(s *surveyor, length int, f *levelFindings) {
 	rows, wordBuckets, wordText := s.levels[length].rows, s.wordBuckets, s.wordText
-	f.manifest = resize(f.manifest, 1+e.buckets())
+	f.manifest = resize(f.manifest, manifestHead+e.buckets())
 	clear(f.manifest)
-	f.manifest[0], f.requests = uint32(f.Slots), f.requests[:0]
-	cells, counts, bytes := f.manifest[1:], f.Counts, f.Text
+	f.requests = f.requests[:0]
+	cells, counts, bytes := f.manifest[manifestHead:], f.Counts, f.Text
 	for i := range rows {
-		if r := &rows[i]; r.status != padded {
-			counts[min(r.adjusted, 5)]++
+		if r := &rows[i]; r.status < padded {
+			counts[simd.Select(r.adjusted > 5, 5, r.adjusted)]++
 			if cells[wordBuckets[r.word]]++; r.status == kept {
 				bytes += int64(wordText[r.word])
 			}
 		}
 	}
+	f.manifest[0], f.manifest[1], f.manifest[2] = uint32(f.Slots), uint32(bytes), uint32(bytes>>32)
 	if f.Counts, f.Text = counts, bytes; length+1 == e.order {
 		clear(cells)
 		return
@@ -218,7 +218,7 @@ func (e *estimator) examineRows(s *surveyor, length int, f *levelFindings) {
 	f.requests = resize(f.requests, int(total))
 	places, requests, ids := s.places, f.requests, s.words.ids
 	for i := range rows {
-		if r := &rows[i]; r.status != padded {
+		if r := &rows[i]; r.status < padded {
 			at := &places[wordBuckets[r.word]]
 			requests[*at] = ids[r.word]
 			*at++
@@ -243,6 +243,7 @@ type gatherer struct {
 	surveyor  surveyor
 	findings  findings
 	manifest  []byte
+	numbers   []int32
 }
 
 func (g *gatherer) take(i int, f *findings) error {
@@ -251,7 +252,7 @@ func (g *gatherer) take(i int, f *findings) error {
 		if err := g.closeTo(len(part.Context)); err != nil {
 			return err
 		}
-		return g.record(i, f, nil)
+		return g.record(i, f, &extensions{})
 	}
 	err := g.closeTo(len(part.Context) - 1)
 	g.Open = append(g.Open, &wide{Part: i})
@@ -263,16 +264,16 @@ func (g *gatherer) closeTo(length int) error {
 	for len(g.Open) > length {
 		w := g.Open[len(g.Open)-1]
 		g.Open = g.Open[:len(g.Open)-1]
-		g.surveyor.widen(g.parts[w.Part].Context, w.Rows)
+		g.surveyor.widen(g.parts[w.Part].Context, &w.Rows)
 		g.examine(&g.surveyor, &g.findings)
-		if err := g.record(w.Part, &g.findings, w.Rows); err != nil {
+		if err := g.record(w.Part, &g.findings, &w.Rows); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (g *gatherer) record(part int, f *findings, extensions []extension) error {
+func (g *gatherer) record(part int, f *findings, rows *extensions) error {
 	bucket := int(g.bucketOf[firstWord(g.parts[part])])
 	g.manifest = g.manifest[:0]
 	for i := range f.levels {
@@ -281,10 +282,10 @@ func (g *gatherer) record(part int, f *findings, extensions []extension) error {
 		}
 		g.manifest = append(g.manifest, mmap.Bytes(f.levels[i].manifest)...)
 	}
-	g.manifest = append(g.manifest, mmap.Bytes(extensions)...)
+	g.manifest = append(append(g.manifest, mmap.Bytes(rows.Words)...), mmap.Bytes(rows.Counts)...)
 	g.Manifests[part] = extent{g.ManifestBytes, int64(len(g.manifest))}
-	g.MaxRows, g.MaxText = max(g.MaxRows, f.rows+int64(len(f.contribution))), max(g.MaxText, f.text)
-	return cmp.Or(g.manifests.Append(g.manifest, &g.ManifestBytes), g.contribute(f.contribution))
+	g.MaxRows, g.MaxText = max(g.MaxRows, f.rows+int64(len(f.contribution.Words))), max(g.MaxText, f.text)
+	return cmp.Or(g.manifests.Append(g.manifest, &g.ManifestBytes), g.contribute(&f.contribution))
 }
 
 func (g *gatherer) recordLevel(length, bucket int, f *levelFindings) error {
@@ -300,7 +301,7 @@ func (g *gatherer) recordLevel(length, bucket int, f *levelFindings) error {
 		return err
 	}
 	for b, requests := 0, f.requests; len(requests) > 0; b++ {
-		n := f.manifest[1+b]
+		n := f.manifest[manifestHead+b]
 		if err := g.request(g.lane(length+1, b), requests[:n]); err != nil {
 			return err
 		}
@@ -315,26 +316,22 @@ func (g *gatherer) request(lane int, words []text.ID) error {
 }
 
 // contribute adds to the extensions of the longest open context.
-func (g *gatherer) contribute(rows []extension) error {
+func (g *gatherer) contribute(rows *extensions) error {
 	if len(g.Open) == 0 {
 		g.unigrams.add(rows)
 		return nil
 	}
 	w := g.Open[len(g.Open)-1]
 	if w.index.slots == nil { // it is new, or comes from a checkpoint
-		w.index.reset()
-		for _, r := range w.Rows {
-			w.index.add(r.Word)
-		}
+		w.index.addAll(nil, w.Rows.Words)
 	}
-	for _, r := range rows {
-		if i := int(w.index.add(r.Word)); i < len(w.Rows) {
-			w.Rows[i].Adjusted += r.Adjusted
-			w.Rows[i].Raw += r.Raw
-		} else {
-			w.Rows = append(w.Rows, r)
-		}
+	g.numbers = w.index.addAll(g.numbers, rows.Words)
+	w.Rows.Words = w.index.ids
+	w.Rows.Counts = append(w.Rows.Counts, make([]counts, len(w.Rows.Words)-len(w.Rows.Counts))...)
+	for i, number := range g.numbers {
+		sum := &w.Rows.Counts[number]
+		sum.Adjusted, sum.Raw = sum.Adjusted+rows.Counts[i].Adjusted, sum.Raw+rows.Counts[i].Raw
 	}
-	_, err := g.env.Fit("estimating a context with this many next words", g.fixed, int64(len(w.Rows))*3*rowMemory)
+	_, err := g.env.Fit("estimating a context with this many next words", g.fixed, int64(len(w.Rows.Words))*3*rowMemory)
 	return err
 }

@@ -1,10 +1,8 @@
 package kneserney
 
 import (
-	"math/bits"
-	"slices"
-
 	"github.com/markern/markern/compute/ngram"
+	"github.com/markern/markern/compute/simd"
 	"github.com/markern/markern/compute/text"
 )
 
@@ -19,6 +17,7 @@ type tree struct {
 	under     []text.ID // the base's context, latest word first
 
 	records ngram.Records
+	numbers []int32 // of the records' next words, in words
 	latest  []int32 // by word, its last row in the level that is being folded
 	shapes  []shape // of the level that was last assessed
 }
@@ -42,8 +41,10 @@ type row struct {
 	context       int32
 	lower         int32 // the same n-gram without its oldest word
 	status        status
+	excluded      bool // its last word is outside Options.Keep
 }
 
+// status is flags, and 0 for what the model keeps.
 type status uint8
 
 const (
@@ -52,11 +53,13 @@ const (
 	padded         // no part of the text
 )
 
-// extension is a row of a wide context. Its fields are exported for checkpoints.
-type extension struct {
-	Adjusted, Raw uint64
-	Word          text.ID
+// extensions is rows of a wide context. Its fields are exported for checkpoints.
+type extensions struct {
+	Words  []text.ID
+	Counts []counts
 }
+
+type counts struct{ Adjusted, Raw uint64 }
 
 // read makes the tree of a part that is not wide.
 func (t *tree) read(table *ngram.Table, part ngram.Part) error {
@@ -68,37 +71,47 @@ func (t *tree) read(table *ngram.Table, part ngram.Part) error {
 	for length := t.base + 1; length <= t.top; length++ {
 		l := &t.levels[length]
 		l.oldest = r.Oldest(length)
-		l.contexts = resize(l.contexts, len(l.oldest)+1)
-		contexts, n, parent := l.contexts, 0, int32(-1)
-		for _, shared := range r.Shared {
-			parent += int32(opens(shared, length-1))
-			contexts[n] = contextNode{parent: max(parent, 0)}
-			n += opens(shared, length)
-		}
-		l.contexts = contexts[:n]
+		l.contexts = linkContexts(resize(l.contexts, len(l.oldest)+1), r.Shared, uint8(length), length == t.base+1)
 	}
-	t.words.reset()
-	top, context := &t.levels[t.top], int32(-1)
+	t.words.reset(r.Len())
+	t.numbers = t.words.addAll(t.numbers, r.Next())
+	top := &t.levels[t.top]
 	top.rows = resize(top.rows, r.Len())
-	for i, w := range r.Next() {
-		context += int32(opens(r.Shared[i], t.top))
-		top.rows[i] = row{adjusted: r.Count[i], raw: r.Count[i], word: t.words.add(w), context: max(context, 0)}
+	rows, length, context := top.rows, uint8(t.top), int32(-1+simd.Bit(t.top == 0))
+	shared, counts, numbers := r.Shared[:len(rows)], r.Count[:len(rows)], t.numbers[:len(rows)]
+	for i := range rows {
+		context += int32(simd.Bit(shared[i] < length))
+		row := &rows[i]
+		row.adjusted, row.raw, row.word, row.context = counts[i], counts[i], numbers[i], context
 	}
 	t.foldAll()
 	return nil
 }
 
-// opens is 1 if a record that shares so many words with the one before starts a new context of a length.
-func opens(shared uint8, length int) int { return int(uint(int(shared)-length) >> 63) }
+// linkContexts gives each context of a length its parent. A record opens one if it shares fewer words with the record before.
+func linkContexts(contexts []contextNode, shared []uint8, length uint8, underBase bool) []contextNode {
+	if underBase {
+		clear(contexts)
+		return contexts[:len(contexts)-1]
+	}
+	n, parent := 0, int32(-1)
+	for _, words := range shared {
+		parent += int32(simd.Bit(words < length-1))
+		contexts[n].parent = parent
+		n += simd.Bit(words < length)
+	}
+	return contexts[:n]
+}
 
 // widen makes the tree whose own level is one wide context, given latest word first.
-func (t *tree) widen(context []text.ID, rows []extension) {
+func (t *tree) widen(context []text.ID, rows *extensions) {
 	t.base, t.top, t.under = len(context)-1, len(context), context[:len(context)-1]
-	t.words.reset()
+	t.words.reset(len(rows.Words))
+	t.words.addAll(t.numbers, rows.Words)
 	l := &t.levels[t.top]
-	l.oldest, l.contexts, l.rows = context[t.base:], append(l.contexts[:0], contextNode{}), resize(l.rows, len(rows))
-	for i, r := range rows {
-		l.rows[i] = row{adjusted: r.Adjusted, raw: r.Raw, word: t.words.add(r.Word)}
+	l.oldest, l.contexts, l.rows = context[t.base:], append(l.contexts[:0], contextNode{}), resize(l.rows, len(rows.Words))
+	for i, counts := range rows.Counts {
+		l.rows[i] = row{adjusted: counts.Adjusted, raw: counts.Raw, word: int32(i)}
 	}
 	t.foldAll()
 }
@@ -114,48 +127,33 @@ func (t *tree) foldAll() {
 // number of rows above it, which is the number of distinct words before it.
 // Whether a row is new cannot be predicted, so the loop has no branch.
 func (t *tree) fold(upper, lower *level) {
-	latest, contexts := t.latest, upper.contexts
+	lower.rows = resize(lower.rows, len(upper.rows))
+	above, below, latest, contexts := upper.rows, lower.rows, t.latest, upper.contexts
 	clear(latest)
-	rows := resize(lower.rows, len(upper.rows))
-	clear(rows)
 	var n, first, current int32 // first is that of the current context's rows; latest counts from 1
-	for i := range upper.rows {
-		r := &upper.rows[i]
+	for i := range above {
+		r := &above[i]
 		context := contexts[r.context].parent
-		if context != current {
-			first = n
-		}
-		at := latest[r.word]
-		if at <= first {
-			at = n + 1
-		}
-		n, current, latest[r.word], r.lower = max(n, at), context, at, at-1
-		below := &rows[at-1]
-		below.word, below.context = r.word, context
-		below.adjusted += min(r.raw, 1)
-		below.raw += r.raw
+		first, current = simd.Select(context != current, n, first), context
+		seen := &latest[r.word]
+		fresh := *seen <= first
+		n += int32(simd.Bit(fresh))
+		*seen = simd.Select(fresh, n, *seen)
+		r.lower = *seen - 1
+		sum, keep := &below[r.lower], uint64(simd.Bit(fresh))-1
+		sum.word, sum.context = r.word, context
+		sum.adjusted, sum.raw = sum.adjusted&keep+uint64(simd.Bit(r.raw > 0)), sum.raw&keep+r.raw
 	}
-	lower.rows = rows[:n]
+	lower.rows = below[:n]
 }
 
-// contribution returns the rows of the base level, in the space of dst.
-func (t *tree) contribution(dst []extension) []extension {
-	dst = resize(dst, len(t.levels[t.base].rows))
-	for i, r := range t.levels[t.base].rows {
-		dst[i] = extension{r.adjusted, r.raw, t.words.ids[r.word]}
+// contribution sets dst to the rows of the base level.
+func (t *tree) contribution(dst *extensions) {
+	rows := t.levels[t.base].rows
+	dst.Words, dst.Counts = append(dst.Words[:0], t.words.ids...), resize(dst.Counts, len(rows))
+	for i := range rows {
+		dst.Counts[i] = counts{rows[i].adjusted, rows[i].raw}
 	}
-	return dst
-}
-
-// extend returns the node of the context that adds an older word to parent's.
-func (e *estimator) extend(parent contextNode, oldest text.ID) contextNode {
-	node := contextNode{begins: oldest == text.Begin, status: parent.status}
-	if parent.begins || node.begins && e.counts.Settings.Stream {
-		node.status = padded
-	} else if e.excluded != nil && e.excluded[oldest] {
-		node.status = max(node.status, dropped)
-	}
-	return node
 }
 
 // assess decides which rows of a level are kept, and finds the shapes of its contexts. The levels below must have been assessed.
@@ -163,83 +161,43 @@ func (e *estimator) assess(t *tree, length int) {
 	l, parents := &t.levels[length], t.levels[length-1].contexts
 	if length == t.base+1 {
 		parents = []contextNode{{}}
-		for _, w := range t.under {
-			parents[0] = e.extend(parents[0], w)
+		for i := range t.under {
+			e.inherit(parents, parents, t.under[i:i+1])
 		}
 	}
-	for i, c := range l.contexts {
-		l.contexts[i] = e.extend(parents[c.parent], l.oldest[i])
-		l.contexts[i].parent = c.parent
-	}
+	e.inherit(l.contexts, parents, l.oldest)
 	t.shapes = resize(t.shapes, len(l.contexts))
 	clear(t.shapes)
-	shapes, contexts, threshold, excluded := t.shapes, l.contexts, e.threshold(length+1), e.excluded
-	for i := range l.rows {
-		r := &l.rows[i]
-		c, s := contexts[r.context], &shapes[r.context]
+	rows, shapes, contexts, threshold := l.rows, t.shapes, l.contexts[:len(t.shapes)], e.threshold(length+1)
+	for i := 0; e.excluded != nil && i < len(rows); i++ {
+		rows[i].excluded = e.excluded[t.words.ids[rows[i].word]]
+	}
+	for i := range rows {
+		r := &rows[i]
+		c, s := &contexts[r.context], &shapes[r.context]
 		if c.begins { // nothing can precede it, so its raw count stands
 			r.adjusted = r.raw
 		}
-		if r.status = c.status; r.raw <= threshold || excluded != nil && excluded[t.words.ids[r.word]] {
-			r.status = max(r.status, dropped)
-		}
-		if s.sum += r.adjusted; r.status == kept {
-			s.m[min(r.adjusted, 3)]++
-		} else {
-			s.dropped += r.adjusted
-		}
+		drop := status(simd.Bit(r.raw <= threshold) | simd.Bit(r.excluded))
+		r.status, s.sum = c.status|drop, s.sum+r.adjusted
+		s.m[class(r.adjusted)&-uint64(simd.Bit(r.status == kept))]++
+		s.dropped += r.adjusted & -uint64(r.status&dropped)
 	}
 }
 
-// wordIndex numbers the distinct words of a part, so that all else can use small dense arrays.
-type wordIndex struct {
-	ids   []text.ID
-	slots []wordSlot
-	shift uint
-}
+// class returns min(count, 3).
+func class(count uint64) uint64 { return simd.Select(count > 3, 3, count) & 3 }
 
-type wordSlot struct {
-	word   text.ID
-	number int32 // from 1
-}
-
-// reset empties the index, and sizes it for as many words as it had.
-func (x *wordIndex) reset() {
-	n := len(x.ids)
-	x.ids = x.ids[:0]
-	x.rebuild(n)
-}
-
-func (x *wordIndex) rebuild(words int) {
-	size := bits.Len(uint(max(3*words, 64)))
-	x.slots, x.shift = resize(x.slots, 1<<size), uint(64-size)
-	clear(x.slots)
-	for i, w := range x.ids {
-		*x.slot(w) = wordSlot{w, int32(i + 1)}
+// inherit gives each context the status of its parent, and what its own oldest word adds.
+func (e *estimator) inherit(contexts, parents []contextNode, oldest []text.ID) {
+	stream := status(simd.Bit(e.counts.Settings.Stream))
+	for i, w := range oldest[:len(contexts)] {
+		c := &contexts[i]
+		parent, begins := &parents[c.parent], w == text.Begin
+		c.status = parent.status | padded*(status(simd.Bit(parent.begins))|status(simd.Bit(begins))&stream)
+		c.begins = begins
 	}
-}
-
-func (x *wordIndex) slot(w text.ID) *wordSlot {
-	for i := int(uint64(w) * 0x9e3779b97f4a7c15 >> (x.shift & 63)); ; i++ {
-		if s := &x.slots[i&(len(x.slots)-1)]; s.word == w || s.number == 0 {
-			return s
-		}
+	for i := 0; e.excluded != nil && i < len(contexts); i++ {
+		contexts[i].status |= status(simd.Bit(e.excluded[oldest[i]]))
 	}
-}
-
-func (x *wordIndex) add(w text.ID) int32 {
-	s := x.slot(w)
-	if s.number != 0 {
-		return s.number - 1
-	}
-	x.ids = append(x.ids, w)
-	if *s = (wordSlot{w, int32(len(x.ids))}); 2*len(x.ids) > len(x.slots) {
-		x.rebuild(len(x.ids))
-	}
-	return int32(len(x.ids) - 1)
-}
-
-// clone returns a copy for others to read.
-func (x *wordIndex) clone() wordIndex {
-	return wordIndex{slices.Clone(x.ids), slices.Clone(x.slots), x.shift}
 }

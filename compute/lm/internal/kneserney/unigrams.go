@@ -3,6 +3,7 @@ package kneserney
 import (
 	"github.com/markern/markern/compute/job"
 	"github.com/markern/markern/compute/lm/arpa"
+	"github.com/markern/markern/compute/simd"
 	"github.com/markern/markern/compute/text"
 	"github.com/markern/markern/mmap"
 )
@@ -37,11 +38,11 @@ func (u *unigrams) free() {
 	u.raw.Free()
 }
 
-func (u *unigrams) add(rows []extension) {
-	adjusted, raw := u.adjusted.Data, u.raw.Data
-	for _, r := range rows {
-		if adjusted[r.Word] += uint32(r.Adjusted); raw != nil {
-			raw[r.Word] += r.Raw
+func (u *unigrams) add(rows *extensions) {
+	adjusted, raw, counts := u.adjusted.Data, u.raw.Data, rows.Counts[:len(rows.Words)]
+	for i, w := range rows.Words {
+		if adjusted[w] += uint32(counts[i].Adjusted); raw != nil {
+			raw[w] += counts[i].Raw
 		}
 	}
 }
@@ -84,9 +85,9 @@ func (e *estimator) surveyUnigrams() (total totals) {
 			u.dropped += count
 			continue
 		}
-		u.m[min(count, 3)]++
+		u.m[class(count)]++
 		total.Rows++
-		total.Text += int64(e.spelling(w))
+		total.Text += int64(len(e.counts.Vocabulary.Bytes(w)) + 1)
 	}
 	return total
 }
@@ -104,15 +105,14 @@ func (e *estimator) settleUnigrams() {
 	}
 }
 
-// unigramProb is p(w).
-func (e *estimator) unigramProb(w text.ID) float64 {
-	u, count := &e.unigrams, e.unigramCount(w)
-	return (float64(int64(count))-u.discounts[min(count, 3)])/float64(int64(u.sum)) + u.spare[min(w, 1)]
+// prob is p(w), for a word with an adjusted count.
+func (u *unigrams) prob(w text.ID, count uint64) float64 {
+	return (float64(int64(count))-u.discounts[class(count)])/float64(int64(u.sum)) + u.spare[simd.Bit(w != text.Unknown)]
 }
 
 // unigramField is the log10 probability that the row of w holds.
 func (e *estimator) unigramField(w text.ID) float32 {
-	switch p := e.unigramProb(w); {
+	switch p := e.unigrams.prob(w, e.unigramCount(w)); {
 	case w == text.Begin:
 		return 0
 	case p == 0, w == text.End && e.counts.Settings.Stream:

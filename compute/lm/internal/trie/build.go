@@ -128,7 +128,7 @@ func (b *Builder) Add(rows []Incoming) {
 		for i, r := range batch {
 			places[i] = 8 * int(r.Parent)
 		}
-		simd.Prefetch(unsafe.Pointer(&b.lists.Data[0]), places[:len(batch)])
+		simd.Prefetch(unsafe.Pointer(&b.lists.Data[0]), places[:len(batch)], 8)
 		for _, r := range batch {
 			b.lists.Data[r.Parent].rows++
 		}
@@ -259,9 +259,9 @@ func (b *Builder) place(ctx context.Context) error {
 			for ; next < len(incoming) && n < BatchSize; next++ {
 				parent := incoming[next].Parent
 				mine[n], places[n] = next, 8*int(parent)
-				n += int(((uint64(parent>>6*0x9e3779b1)*uint64(shares)>>32 ^ uint64(share)) - 1) >> 63)
+				n += simd.Bit(uint64(parent>>6*0x9e3779b1)*uint64(shares)>>32 == uint64(share))
 			}
-			simd.Prefetch(unsafe.Pointer(&lists[0]), places[:n])
+			simd.Prefetch(unsafe.Pointer(&lists[0]), places[:n], 8)
 			for i, row := range mine[:n] {
 				l := lists[incoming[row].Parent]
 				if spans[i] = (span{int64(l.place), int64(l.rows)}); l.rows >= Long {
@@ -269,7 +269,7 @@ func (b *Builder) place(ctx context.Context) error {
 				}
 				places[i] = 12 * int(spans[i].first+spans[i].home(incoming[row].Word))
 			}
-			simd.Prefetch(unsafe.Pointer(&top[0]), places[:n])
+			simd.Prefetch(unsafe.Pointer(&top[0]), places[:n], 48)
 			for i, row := range mine[:n] {
 				r, s := incoming[row], spans[i]
 				if !insert(top[s.first:][:s.slots], int(s.home(r.Word)), looseRow{r.Word + 1, ProbCode(r.LogProb), r.Backoff}) {

@@ -29,7 +29,7 @@ func (m *Model) Advance(state []Context, w text.ID) (logProb float32, length int
 		t := &m.tables[i+1]
 		places[i] = int(uintptr(unsafe.Pointer(&t.data[0]))-uintptr(origin)) + int(c.place()*t.width>>3)
 	}
-	simd.Prefetch(origin, places[:n])
+	simd.Prefetch(origin, places[:n], 32)
 	for i, c := range state {
 		t := &m.tables[i+1]
 		state[i], next = next, Context{}
@@ -57,7 +57,7 @@ type Batch struct {
 
 	active [BatchSize]int32
 	spans  [BatchSize]span
-	places [2 * BatchSize]int
+	places [BatchSize]int
 }
 
 // setWords makes ids the words to look up, and starts loading their unigram rows.
@@ -68,9 +68,9 @@ func (m *Model) setWords(b *Batch, ids []text.ID) {
 			w = text.Unknown
 		}
 		b.words[i], b.unigrams[i] = w, m.unigram(w)
-		b.places[2*i], b.places[2*i+1] = int(b.unigrams[i]>>3), int((b.unigrams[i]+2*u.width)>>3)
+		b.places[i] = int(b.unigrams[i] >> 3)
 	}
-	simd.Prefetch(unsafe.Pointer(&u.data[0]), b.places[:2*len(ids)])
+	simd.Prefetch(unsafe.Pointer(&u.data[0]), b.places[:len(ids)], int(u.width/4)+8)
 }
 
 // findAll looks up each of the first n words in the list of its context. It leaves the slots
@@ -78,18 +78,17 @@ func (m *Model) setWords(b *Batch, ids []text.ID) {
 func (m *Model) findAll(b *Batch, t *table, n int) []int32 {
 	k := 0
 	for i, c := range b.contexts[:n] {
-		b.active[k%BatchSize], b.places[k] = int32(i), int(c.place()*t.width>>3)
-		k += int(min(c.size(), 1))
+		b.active[k], b.places[k] = int32(i), int(c.place()*t.width>>3)
+		k += simd.Bit(c.Extends())
 	}
 	active := b.active[:k]
-	simd.Prefetch(unsafe.Pointer(&t.data[0]), b.places[:k])
+	simd.Prefetch(unsafe.Pointer(&t.data[0]), b.places[:k], 32)
 	for j, i := range active {
 		b.spans[j] = m.spanOf(t, b.contexts[i])
 		b.slots[i] = b.spans[j].home(b.words[i])
-		b.places[2*j] = int((b.spans[j].first + b.slots[i]) * t.width >> 3)
-		b.places[2*j+1] = b.places[2*j] + 32
+		b.places[j] = int((b.spans[j].first + b.slots[i]) * t.width >> 3)
 	}
-	simd.Prefetch(unsafe.Pointer(&t.data[0]), b.places[:2*k])
+	simd.Prefetch(unsafe.Pointer(&t.data[0]), b.places[:k], 64)
 	for j, i := range active {
 		lo, hi := m.keys(t, b.words[i], b.unigrams[i])
 		b.slots[i] = m.search(t, b.spans[j], b.slots[i], lo, hi)

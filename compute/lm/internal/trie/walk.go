@@ -131,7 +131,7 @@ func (m *Model) expand(parents, children *Grams) {
 			for j := range batch {
 				places[j] = int(batch[j].place() * t.width >> 3)
 			}
-			simd.Prefetch(unsafe.Pointer(&t.data[0]), places[:len(batch)])
+			simd.Prefetch(unsafe.Pointer(&t.data[0]), places[:len(batch)], 32)
 		}
 		first, s := len(rows), m.spanOf(t, parent.Context)
 		for slot := s.first + s.slots - 1; slot >= s.first; slot-- {
