@@ -30,18 +30,31 @@ func (d Discounts) byCount() [4]float64 { return [4]float64{0, d[0], d[1], d[2]}
 
 // shape is all that a context's backoff depends on, but the discounts.
 type shape struct {
-	sum, dropped uint64    // S and R: the adjusted counts of all its extensions, and of the dropped ones
-	m            [4]uint32 // at 1, 2 and 3, how many kept ones have that count, or more
+	sum, kept uint64 // the adjusted counts of all its extensions, which is S, and of the kept ones, which is S − R
+	few       uint64 // m1 in the low half and m2 in the high: how many kept ones have the count 1, and 2
+	rows      uint64 // m1 + m2 + m3
 }
 
-func (s *shape) kept() int { return int(s.m[1] + s.m[2] + s.m[3]) }
+// fewOf is what a count of each class adds to shape.few.
+var fewOf = [4]uint64{0, 1, 1 << 32, 0}
 
-// gamma is γ(h). The conversions forbid fused multiplication, which only some processors would use.
+func (s *shape) m() (m1, m2, m3 uint64) {
+	m1, m2 = s.few&(1<<32-1), s.few>>32
+	return m1, m2, s.rows - m1 - m2
+}
+
+// spare is γ(h)·S, the mass that backs off. The conversions forbid fused multiplication, which only some processors would use.
+func (s *shape) spare(d *Discounts) float64 {
+	m1, m2, m3 := s.m()
+	return float64(d[0]*float64(int64(m1))) + float64(d[1]*float64(int64(m2))) + float64(d[2]*float64(int64(m3))) + float64(int64(s.sum-s.kept))
+}
+
+// gamma is γ(h).
 func (s *shape) gamma(d *Discounts) float64 {
 	if s.sum == 0 {
 		return 1
 	}
-	return (float64(d[0]*float64(s.m[1])) + float64(d[1]*float64(s.m[2])) + float64(d[2]*float64(s.m[3])) + float64(int64(s.dropped))) / float64(int64(s.sum))
+	return s.spare(d) / float64(int64(s.sum))
 }
 
 // settle turns the survey into the discounts and the unigram distribution.

@@ -70,14 +70,14 @@ func (e *estimator) interpolate(k *worker, length int) {
 	rows, d := k.levels[length].rows, &e.discounts[length]
 	k.weights = resize(k.weights, len(k.shapes))
 	for i := range k.shapes {
-		k.weights[i] = weights{1 / float64(int64(max(k.shapes[i].sum, 1))), k.shapes[i].gamma(d)}
+		k.weights[i] = weights{1 / float64(int64(max(k.shapes[i].sum, 1))), k.shapes[i].spare(d)}
 	}
 	k.probs[0], k.probs[1], k.logProbs = resize(k.probs[1], len(rows)), k.probs[0], resize(k.logProbs, len(rows))
 	probs, lower, logProbs, weights, discounts := k.probs[0], k.probs[1], k.logProbs, k.weights, d.byCount()
 	for i := range rows {
 		r := &rows[i]
 		h := &weights[r.context]
-		probs[i] = float64((float64(int64(r.adjusted))-discounts[class(r.adjusted)])*h.scale) + float64(h.gamma*lower[r.lower])
+		probs[i] = (float64(int64(r.adjusted)) - discounts[class(r.adjusted)] + float64(h.spare*lower[r.lower])) * h.scale
 	}
 	for i, p := range probs[:len(logProbs)] {
 		logProbs[i] = log10(p)

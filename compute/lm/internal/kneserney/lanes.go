@@ -75,13 +75,13 @@ func (r *laneReader) next() ([]byte, error) {
 const largeShape = 1 << 15
 
 func appendShape(dst []byte, s *shape) []byte {
-	m1, m2, m3 := uint64(s.m[1]), uint64(s.m[2]), uint64(s.m[3])
-	rest := s.sum - s.dropped - m1 - 2*m2
-	if m1>>3|m2>>2|m3>>2|rest>>5|s.dropped>>3 == 0 {
-		return binary.LittleEndian.AppendUint16(dst, uint16(m1|m2<<3|m3<<5|rest<<7|s.dropped<<12))
+	m1, m2, m3 := s.m()
+	rest, dropped := s.kept-m1-2*m2, s.sum-s.kept
+	if m1>>3|m2>>2|m3>>2|rest>>5|dropped>>3 == 0 {
+		return binary.LittleEndian.AppendUint16(dst, uint16(m1|m2<<3|m3<<5|rest<<7|dropped<<12))
 	}
 	dst = binary.LittleEndian.AppendUint16(dst, largeShape)
-	for _, n := range [...]uint64{m1, m2, m3, rest, s.dropped} {
+	for _, n := range [...]uint64{m1, m2, m3, rest, dropped} {
 		dst = binary.AppendUvarint(dst, n)
 	}
 	return dst
@@ -95,5 +95,6 @@ func readShape(code uint16, src []byte) (shape, []byte) {
 		n[i], size = binary.Uvarint(src)
 		src = src[size:]
 	}
-	return shape{sum: n[0] + 2*n[1] + n[3] + n[4], dropped: n[4], m: [4]uint32{0, uint32(n[0]), uint32(n[1]), uint32(n[2])}}, src
+	kept := n[0] + 2*n[1] + n[3]
+	return shape{sum: kept + n[4], kept: kept, few: n[0] | n[1]<<32, rows: n[0] + n[1] + n[2]}, src
 }

@@ -72,8 +72,8 @@ type worker struct {
 	ids      []text.ID
 }
 
-// weights are 1/S and γ of a context.
-type weights struct{ scale, gamma float64 }
+// weights are 1/S and γ·S of a context.
+type weights struct{ scale, spare float64 }
 
 // writer runs the last pass.
 type writer struct {

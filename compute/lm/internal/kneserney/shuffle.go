@@ -227,7 +227,7 @@ func (s *shuffler) appendContexts(dst []uint32, n int) (_ []uint32, err error) {
 		if ahead = ahead[2:]; backoff == 0 { // not yet known; largeShape stands on the empty shape, which stays 0
 			var shape shape
 			shape, ahead = readShape(code, ahead)
-			if backoff, kept = min(log10(shape.gamma(discounts)), 0), shape.kept(); code != largeShape {
+			if backoff, kept = min(log10(shape.gamma(discounts)), 0), int(shape.rows); code != largeShape {
 				s.small[code] = backoff
 			}
 		}

@@ -184,7 +184,7 @@ func (e *estimator) examineContexts(s *surveyor, length int, f *levelFindings) {
 		if c.status >= padded {
 			continue
 		}
-		n := s.shapes[i].kept()
+		n := int(s.shapes[i].rows)
 		text[i] += parentText[c.parent]
 		rows, bytes, slots = rows+int64(n), bytes+int64(n)*int64(text[i]), slots+trie.Slots(n)
 		if shapes = appendShape(shapes, &s.shapes[i]); length == 1 {

@@ -17,10 +17,13 @@ type tree struct {
 	under     []text.ID // the base's context, latest word first
 
 	records ngram.Records
-	numbers []int32 // of the records' next words, in words
-	latest  []int32 // by word, its last row in the level that is being folded
-	shapes  []shape // of the level that was last assessed
+	numbers []int32    // of the records' next words, in words
+	latest  []sighting // by word, in the level that is being folded
+	shapes  []shape    // of the level that was last assessed
 }
+
+// sighting is the last row of a word, and its context + 1.
+type sighting struct{ context, row int32 }
 
 // level is the contexts of one length, and their rows, grouped by context.
 type level struct {
@@ -41,7 +44,6 @@ type row struct {
 	context       int32
 	lower         int32 // the same n-gram without its oldest word
 	status        status
-	excluded      bool // its last word is outside Options.Keep
 }
 
 // status is flags, and 0 for what the model keeps.
@@ -125,26 +127,27 @@ func (t *tree) foldAll() {
 
 // fold makes the rows of lower from those of upper. The adjusted count of a row is the
 // number of rows above it, which is the number of distinct words before it.
-// Whether a row is new cannot be predicted, so the loop has no branch.
+// Whether a row is new cannot be predicted, so the loops have no branch.
 func (t *tree) fold(upper, lower *level) {
-	lower.rows = resize(lower.rows, len(upper.rows))
-	above, below, latest, contexts := upper.rows, lower.rows, t.latest, upper.contexts
+	above, latest, contexts := upper.rows, t.latest, upper.contexts
 	clear(latest)
-	var n, first, current int32 // first is that of the current context's rows; latest counts from 1
+	var n int32
 	for i := range above {
 		r := &above[i]
-		context := contexts[r.context].parent
-		first, current = simd.Select(context != current, n, first), context
-		seen := &latest[r.word]
-		fresh := *seen <= first
-		n += int32(simd.Bit(fresh))
-		*seen = simd.Select(fresh, n, *seen)
-		r.lower = *seen - 1
-		sum, keep := &below[r.lower], uint64(simd.Bit(fresh))-1
-		sum.word, sum.context = r.word, context
-		sum.adjusted, sum.raw = sum.adjusted&keep+uint64(simd.Bit(r.raw > 0)), sum.raw&keep+r.raw
+		seen, context := &latest[r.word], contexts[r.context].parent+1
+		fresh := seen.context != context
+		r.lower = simd.Select(fresh, n, seen.row)
+		*seen, n = sighting{context, r.lower}, n+int32(simd.Bit(fresh))
 	}
-	lower.rows = below[:n]
+	lower.rows = resize(lower.rows, int(n))
+	below := lower.rows
+	clear(below)
+	for i := range above {
+		r := &above[i]
+		sum := &below[r.lower]
+		sum.word, sum.context = r.word, contexts[r.context].parent
+		sum.adjusted, sum.raw = sum.adjusted+uint64(simd.Bit(r.raw > 0)), sum.raw+r.raw
+	}
 }
 
 // contribution sets dst to the rows of the base level.
@@ -167,21 +170,31 @@ func (e *estimator) assess(t *tree, length int) {
 	}
 	e.inherit(l.contexts, parents, l.oldest)
 	t.shapes = resize(t.shapes, len(l.contexts))
-	clear(t.shapes)
-	rows, shapes, contexts, threshold := l.rows, t.shapes, l.contexts[:len(t.shapes)], e.threshold(length+1)
-	for i := 0; e.excluded != nil && i < len(rows); i++ {
-		rows[i].excluded = e.excluded[t.words.ids[rows[i].word]]
-	}
+	rows, shapes, contexts, threshold := l.rows, t.shapes, l.contexts, e.threshold(length+1)
 	for i := range rows {
 		r := &rows[i]
-		c, s := &contexts[r.context], &shapes[r.context]
-		if c.begins { // nothing can precede it, so its raw count stands
-			r.adjusted = r.raw
-		}
-		drop := status(simd.Bit(r.raw <= threshold) | simd.Bit(r.excluded))
-		r.status, s.sum = c.status|drop, s.sum+r.adjusted
-		s.m[class(r.adjusted)&-uint64(simd.Bit(r.status == kept))]++
-		s.dropped += r.adjusted & -uint64(r.status&dropped)
+		c := &contexts[r.context]
+		// Nothing can precede <s>, so after it the raw count stands.
+		r.adjusted, r.status = simd.Select(c.begins, r.raw, r.adjusted), c.status|status(simd.Bit(r.raw <= threshold))
+	}
+	for i := 0; e.excluded != nil && i < len(rows); i++ {
+		rows[i].status |= status(simd.Bit(e.excluded[t.words.ids[rows[i].word]]))
+	}
+	sumShapes(shapes, rows)
+}
+
+// sumShapes keeps its sums in registers, and stores them for every row: the last store of each context stands.
+func sumShapes(shapes []shape, rows []row) {
+	var (
+		s       shape
+		context int32
+	)
+	for i := range rows {
+		r := &rows[i]
+		same, count := -uint64(simd.Bit(r.context == context)), r.adjusted&-uint64(simd.Bit(r.status == kept))
+		s = shape{s.sum&same + r.adjusted, s.kept&same + count, s.few&same + fewOf[class(count)], s.rows&same + uint64(simd.Bit(r.status == kept))}
+		context = r.context
+		shapes[context] = s
 	}
 }
 

@@ -82,10 +82,9 @@ func (e *estimator) surveyUnigrams() (total totals) {
 			u.renamed[w] = text.ID(total.Rows)
 		}
 		if !e.keepsUnigram(w) {
-			u.dropped += count
 			continue
 		}
-		u.m[class(count)]++
+		u.kept, u.few, u.rows = u.kept+count, u.few+fewOf[class(count)], u.rows+min(count, 1)
 		total.Rows++
 		total.Text += int64(len(e.counts.Vocabulary.Bytes(w)) + 1)
 	}
