@@ -87,11 +87,18 @@ func (a *Array[T]) Grow(n int) error {
 	for at := 0; at < len(a.mapping); at += hugePage {
 		part := a.mapping[at:min(at+hugePage, len(a.mapping))]
 		copy(larger.mapping[at:], part)
-		_ = unix.Madvise(part, unix.MADV_DONTNEED) // only advice
+		a.Forget(at, at+len(part))
 	}
 	a.Free()
 	*a = *larger
 	return nil
+}
+
+// Forget lets the system take back the whole huge pages between two byte offsets. Their content is then undefined.
+func (a *Array[T]) Forget(from, to int) {
+	if from, to = roundUp(from, hugePage), to&^(hugePage-1); from < to {
+		_ = unix.Madvise(a.mapping[from:to], unix.MADV_DONTNEED) // only advice
+	}
 }
 
 // Free returns the memory. No slice of Data may be used afterwards. A nil array is allowed.

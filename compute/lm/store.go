@@ -101,19 +101,20 @@ func (d *Destination) writeOrder(ctx context.Context, env job.Env, m *Backoff, o
 		return err
 	}
 	type page struct {
-		spelt                     text.Spelt
-		text, compressed, encoded []byte
+		arpa.Page
+		spelt               text.Spelt
+		compressed, encoded []byte
 	}
 	pages := make([]page, job.Slots(env.Workers()))
 	return m.trie.Walk(ctx, env, order, func(_, slot int, g *trie.Grams) (err error) {
 		p := &pages[slot]
 		m.Lexicon().Vocabulary.Spell(&p.spelt, g.IDs)
-		rows, starts := p.text[:0], p.spelt.Starts
-		for i, r := range g.Rows {
-			rows = arpa.AppendRow(rows, r.LogProb, p.spelt.Text[starts[i*order]:starts[(i+1)*order]-1], r.Backoff, order == m.Order())
+		p.Reset()
+		for _, r := range g.Rows {
+			p.LogProbs, p.Backoffs = append(p.LogProbs, r.LogProb), append(p.Backoffs, r.Backoff)
 		}
-		p.text = rows
-		p.encoded, err = d.out.Encode(rows, &p.compressed)
+		p.Spell(&p.spelt, order, order == m.Order())
+		p.encoded, err = d.out.Encode(p.Text, &p.compressed)
 		return err
 	}, func(slot int, g *trie.Grams) error {
 		phase.Add(int64(len(g.Rows)))

@@ -194,7 +194,12 @@ func (c *counter) write(ctx context.Context, keys []uint64, s *sinkState, to tar
 		e.encode(keys, i*stride, min((i+1)*stride, n), &out, held)
 		encoders[worker], outs[slot] = e, out
 		return nil
-	}, func(slot, _ int) error { return s.append(&outs[slot], c.fields, to, index) })
+	}, func(slot, i int) error {
+		if s.Name == c.name && held == nil { // the arena's last use, so the blocks can have its memory
+			c.arena.Forget(max(0, 8*c.width*(i-1)*stride-2<<20), 8*c.width*i*stride)
+		}
+		return s.append(&outs[slot], c.fields, to, index)
+	})
 }
 
 func (s *sinkState) append(out *encoded, fields int, to target, index *job.File) error {

@@ -68,7 +68,9 @@ func Main(program Program, grammar Grammar) int {
 	session := &Session{Ctx: ctx, Seed: flags.Seed, JSON: flags.JSON, Env: job.Env{
 		Threads: flags.Threads, Memory: int64(flags.Memory), Temp: flags.Temp, CheckpointEvery: flags.Checkpoint, Observer: progress,
 	}}
-	runtime.GOMAXPROCS(session.Env.Workers())
+	// The spare ones are for goroutines that wait on the disk, which would otherwise hold up a worker.
+	session.Env.Threads = session.Env.Workers()
+	runtime.GOMAXPROCS(session.Env.Threads + 4)
 	if flags.Memory > 0 {
 		debug.SetGCPercent(20) // the budget allows for little garbage
 	}

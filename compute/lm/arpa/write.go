@@ -12,6 +12,7 @@ import (
 	"strconv"
 
 	"github.com/markern/markern/compute/simd"
+	"github.com/markern/markern/compute/text"
 )
 
 // Header returns the start of a file that has so many rows of each order.
@@ -43,56 +44,66 @@ func RowOverhead(top bool) int {
 	return 2 * (NumberSize + 1)
 }
 
-// Field is a number as text, padded to a size that one instruction copies.
-type Field [16]byte
-
-var fourDigits = func() (table [1 << 14]uint32) {
-	for n := range uint32(1e4) {
-		table[n] = 0x30303030 | n/1000 | n/100%10<<8 | n/10%10<<16 | n%10<<24
-	}
-	return table
-}()
-
-// Fields spells numbers, in the space of dst. Seven decimals are within 5e-8, and give back the same float32 from 1 to 10.
-func Fields(dst []Field, numbers []float32) []Field {
-	dst = slices.Grow(dst[:0], len(numbers))[:len(numbers)]
-	var unusual int
-	for i, x := range numbers {
-		n := scaled(x)
-		high := uint32(n) / 1e4
-		digits := uint64(fourDigits[high%(1<<14)]) | uint64(fourDigits[(uint32(n)-high*1e4)%(1<<14)])<<32
-		sign := simd.Select(n == 0, uint64('0'|'.'<<8|'0'<<16), '-'|digits&0xff<<8|'.'<<16)
-		binary.LittleEndian.PutUint64(dst[i][:], sign|digits>>8<<24)
-		binary.LittleEndian.PutUint64(dst[i][8:], digits>>48)
-		unusual |= simd.Bit(n >= 1e8)
-	}
-	for i := 0; unusual != 0 && i < len(numbers); i++ {
-		if scaled(numbers[i]) >= 1e8 {
-			dst[i] = unusualField(numbers[i])
-		}
-	}
-	return dst
+// PutDigits writes a number and then end, given the digits that simd.Decimals makes of it. Seven decimals are within
+// 5e-8, and give back the same float32 from 1 to 10. If there are no digits, PutUnusual must follow.
+func PutDigits(dst *[NumberSize + 1]byte, digits uint64, end byte) (done bool) {
+	dst[0], dst[1], dst[2] = '-', byte(digits), '.'
+	binary.LittleEndian.PutUint64(dst[3:], digits>>8|uint64(end)<<56)
+	return digits != 0
 }
 
-// scaled returns the digits of a number from -10 to 0, and at least 1e8 for any other that is not within 1e-7 of those.
-func scaled(x float32) uint64 { return uint64(int64(float64(float64(x)*-1e7) + 0.5)) }
-
-func unusualField(x float32) (field Field) {
+// PutUnusual writes a number that is 0, positive, or -10 or less.
+func PutUnusual(dst []byte, x float32) {
+	if x > -1e-7 && x < 1e-7 {
+		copy(dst, "0.00000000")
+		return
+	}
 	var buffer [32]byte
 	for decimals := 8; ; decimals-- {
 		if number := strconv.AppendFloat(buffer[:0], float64(max(-9e6, min(x, 9e6))), 'f', decimals, 64); len(number) <= NumberSize {
-			copy(field[:], number)
-			return field
+			copy(dst, number)
+			return
 		}
 	}
 }
 
-// AppendRow appends a row. One of the top order has no backoff.
-func AppendRow(dst []byte, logProb float32, words []byte, backoff float32, top bool) []byte {
-	var space [2]Field
-	fields := Fields(space[:], []float32{logProb, backoff})
-	if dst = append(append(append(dst, fields[0][:NumberSize]...), '\t'), words...); !top {
-		dst = append(append(dst, '\t'), fields[1][:NumberSize]...)
+// Page is rows of text, and the space for making them. Its user fills in the numbers.
+type Page struct {
+	LogProbs, Backoffs []float32
+	Text               []byte
+
+	digits [2][]uint64
+}
+
+// Reset empties the page.
+func (p *Page) Reset() { p.LogProbs, p.Backoffs = p.LogProbs[:0], p.Backoffs[:0] }
+
+// Digits returns simd.Decimals of the probabilities and of the backoffs.
+func (p *Page) Digits() (logProbs, backoffs []uint64) {
+	for i, numbers := range [...][]float32{p.LogProbs, p.Backoffs} {
+		p.digits[i] = slices.Grow(p.digits[i][:0], len(numbers))[:len(numbers)]
+		simd.Decimals(p.digits[i], numbers)
 	}
-	return append(dst, '\n')
+	return p.digits[0], p.digits[1]
+}
+
+// Spell sets Text to the rows, whose words are order each of spelt. Those of the top order have no backoff.
+func (p *Page) Spell(spelt *text.Spelt, order int, top bool) {
+	logProbs, backoffs := p.Digits()
+	size := len(spelt.Text) + len(logProbs)*RowOverhead(top)
+	p.Text = slices.Grow(p.Text[:0], size)[:size]
+	out := p.Text
+	for i, digits := range logProbs {
+		if !PutDigits((*[NumberSize + 1]byte)(out), digits, '\t') {
+			PutUnusual(out, p.LogProbs[i])
+		}
+		end := NumberSize + copy(out[NumberSize+1:], spelt.Text[spelt.Starts[i*order]:spelt.Starts[(i+1)*order]])
+		if out[end] = '\n'; !top {
+			if out[end] = '\t'; !PutDigits((*[NumberSize + 1]byte)(out[end+1:]), backoffs[i], '\n') {
+				PutUnusual(out[end+1:], p.Backoffs[i])
+			}
+			end += NumberSize + 1
+		}
+		out = out[end+1:]
+	}
 }

@@ -23,6 +23,9 @@ type family struct {
 
 var families []family
 
+// amd64Only names the families that use more than the common machine.
+var amd64Only = map[string]bool{}
+
 // A kernel called f becomes f32AVX2, f64NEON and so on, which enter themselves in simd's tables f32 and f64.
 type kernel struct {
 	name   string
@@ -113,6 +116,9 @@ func (f family) write(goarch string, a architecture) error {
 func main() {
 	for _, f := range families {
 		for goarch, a := range map[string]architecture{"amd64": newAMD64(), "arm64": &arm64{}} {
+			if amd64Only[f.name] && goarch != "amd64" {
+				continue
+			}
 			if err := f.write(goarch, a); err != nil {
 				log.Fatal(err)
 			}

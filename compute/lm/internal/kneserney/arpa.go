@@ -97,20 +97,23 @@ func (a *arpaFormat) commit(context.Context) error {
 	return a.ws.Output.Commit()
 }
 
-func (a *arpaFormat) encodeUnigrams(_ *worker, p *piece) error {
+func (a *arpaFormat) encodeUnigrams(k *worker, p *piece) error {
 	p.answers[0] = resize(p.answers[0], int(p.to-p.from))
 	if a.order > 1 {
 		if _, err := a.firsts.ReadAt(mmap.Bytes(p.answers[0]), a.firstsAt(1, p.from, 1)); err != nil {
 			return err
 		}
 	}
-	out := p.out[0].Bytes[:0]
+	page, n := &k.page, int(p.to-p.from)
+	k.ids, page.Text, page.LogProbs, page.Backoffs = k.ids[:0], p.out[0].Bytes, make([]float32, 0, n), make([]float32, 0, n)
 	for w := p.from; w < p.to; w++ {
 		if a.keepsUnigram(w) {
-			out = arpa.AppendRow(out, a.unigramField(w), a.counts.Vocabulary.Bytes(w), math.Float32frombits(p.answers[0][w-p.from]), a.order == 1)
+			k.ids, page.LogProbs, page.Backoffs = append(k.ids, w), append(page.LogProbs, a.unigramField(w)), append(page.Backoffs, math.Float32frombits(p.answers[0][w-p.from]))
 		}
 	}
-	p.out[0].Bytes, p.out[0].Bits = out, 8*int64(len(out))
+	a.counts.Vocabulary.Spell(&k.spelt, k.ids)
+	page.Spell(&k.spelt, 1, a.order == 1)
+	p.out[0].Bytes, p.out[0].Bits = page.Text, 8*int64(len(page.Text))
 	return nil
 }
 
@@ -144,43 +147,46 @@ func (a *arpaFormat) encodeLevel(k *worker, p *piece, length int) {
 		lower = k.baseText
 	}
 	a.counts.Vocabulary.Spell(&k.spelt, l.oldest)
-	k.fields[0] = arpa.Fields(k.fields[0], k.logProbs)
-	k.fields[1] = arpa.Fields(k.fields[1], mmap.Cast[float32](mmap.Bytes(p.answers[length])))
+	k.page.LogProbs, k.page.Backoffs = k.logProbs, mmap.Cast[float32](mmap.Bytes(p.answers[length]))
 	k.spans[0], k.spans[1] = resize(k.spans[1], len(l.rows)), k.spans[0]
-	var (
-		size              = int(p.level(length, a.buckets()).text) + copySlack + arpa.RowOverhead(length+1 == a.order)*len(l.rows)
-		out, at           = resize(p.out[length].Bytes, size), 0
-		oldest, starts    = k.spelt.Text[:cap(k.spelt.Text)], k.spelt.Starts
-		spans, lowerSpans = k.spans[0][:len(l.rows)], k.spans[1]
-		probs, backoffs   = k.fields[0][:len(l.rows)], k.fields[1]
-	)
-	lower = lower[:cap(lower)]
-	for i := range l.rows {
-		r := &l.rows[i]
+	size := int(p.level(length, a.buckets()).text) + arpa.RowOverhead(length+1 == a.order)*len(l.rows)
+	out := resize(p.out[length].Bytes, size+copySlack)
+	out = out[:k.spellRows(out, l.rows, lower[:cap(lower)])]
+	p.out[length].Bytes, p.out[length].Bits = out, 8*int64(len(out))
+}
+
+// spellRows writes the kept rows to out, and returns their size.
+func (k *worker) spellRows(out []byte, rows []row, lower []byte) (at int) {
+	const numberField = arpa.NumberSize + 1
+	probs, backoffs := k.page.Digits()
+	for i := range rows {
+		r := &rows[i]
 		if r.status != kept {
 			continue
 		}
-		first, rest := oldest[starts[r.context]:starts[r.context+1]], lowerSpans[r.lower]
-		head := (*[32]byte)(out[at:])
-		*(*arpa.Field)(head[:]), head[arpa.NumberSize] = probs[i], '\t'
-		at += arpa.NumberSize + 1
-		if *(*[16]byte)(head[arpa.NumberSize+1:]) = [16]byte(first[:16]); len(first) > 16 {
+		bounds, rest := (*[2]int)(k.spelt.Starts[r.context:]), k.spans[1][r.lower]
+		first, head := k.spelt.Text[bounds[0]:bounds[1]], (*[numberField + 16]byte)(out[at:])
+		if !arpa.PutDigits((*[numberField]byte)(head[:]), probs[i], '\t') {
+			arpa.PutUnusual(out[at:], k.logProbs[i])
+		}
+		at += numberField
+		if *(*[16]byte)(head[numberField:]) = [16]byte(first[:16]); len(first) > 16 {
 			copy(out[at:], first)
 		}
-		spans[i] = span{at, len(first) + rest.size}
+		k.spans[0][i] = span{at, len(first) + rest.size}
 		at += len(first)
 		if copyFixed((*[copySlack]byte)(out[at:]), (*[copySlack]byte)(lower[rest.start:])); rest.size > copySlack {
 			copy(out[at:], lower[rest.start:][:rest.size])
 		}
-		if at += rest.size; len(backoffs) > 0 {
-			tail := (*[32]byte)(out[at:])
-			tail[0], *(*arpa.Field)(tail[1:]) = '\t', backoffs[k.answerOf[i]]
-			at += 1 + arpa.NumberSize
+		at += rest.size + 1
+		if out[at-1] = '\n'; len(backoffs) > 0 {
+			if out[at-1] = '\t'; !arpa.PutDigits((*[numberField]byte)(out[at:]), backoffs[k.answerOf[i]], '\n') {
+				arpa.PutUnusual(out[at:], k.page.Backoffs[k.answerOf[i]])
+			}
+			at += numberField
 		}
-		out[at] = '\n'
-		at++
 	}
-	p.out[length].Bytes, p.out[length].Bits = out[:at], 8*int64(at)
+	return at
 }
 
 // copyFixed is four moves in line, where copy would be a call that branches on the size.

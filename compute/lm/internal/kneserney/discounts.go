@@ -1,9 +1,6 @@
 package kneserney
 
-import (
-	"fmt"
-	"math"
-)
+import "fmt"
 
 // Discounts are D1, D2 and D3+ of one order.
 type Discounts [3]float64
@@ -77,24 +74,4 @@ func (e *estimator) settle() (result Result) {
 	}
 	e.settleUnigrams()
 	return result
-}
-
-const logTableBits = 9
-
-// logTable has the reciprocal and the log10 of the start of each of its slices of [1, 2).
-var logTable = func() (table [1 << logTableBits][2]float64) {
-	for i := range table {
-		m := 1 + float64(i)/float64(len(table))
-		table[i] = [2]float64{1 / m, math.Log10(m)}
-	}
-	return table
-}()
-
-// log10 is within 2e-9 of math.Log10 for a positive normal x, at a fifth of the cost.
-func log10(x float64) float32 {
-	bits := math.Float64bits(x)
-	entry := &logTable[bits>>(52-logTableBits)%(1<<logTableBits)]
-	r := float64(math.Float64frombits(bits&(1<<52-1)|1023<<52)*entry[0]) - 1
-	series := float64(r * (math.Log10E - float64(r*(math.Log10E/2))))
-	return float32(float64(float64(int(bits>>52)-1023)*(math.Ln2/math.Ln10)) + entry[1] + series)
 }

@@ -3,6 +3,7 @@ package kneserney
 import (
 	"sync"
 
+	"github.com/markern/markern/compute/simd"
 	"github.com/markern/markern/compute/text"
 	"github.com/markern/markern/mmap"
 )
@@ -73,15 +74,13 @@ func (e *estimator) interpolate(k *worker, length int) {
 		k.weights[i] = weights{1 / float64(int64(max(k.shapes[i].sum, 1))), k.shapes[i].spare(d)}
 	}
 	k.probs[0], k.probs[1], k.logProbs = resize(k.probs[1], len(rows)), k.probs[0], resize(k.logProbs, len(rows))
-	probs, lower, logProbs, weights, discounts := k.probs[0], k.probs[1], k.logProbs, k.weights, d.byCount()
+	probs, lower, weights, discounts := k.probs[0][:len(rows)], k.probs[1], k.weights, d.byCount()
 	for i := range rows {
 		r := &rows[i]
 		h := &weights[r.context]
 		probs[i] = (float64(int64(r.adjusted)) - discounts[class(r.adjusted)] + float64(h.spare*lower[r.lower])) * h.scale
 	}
-	for i, p := range probs[:len(logProbs)] {
-		logProbs[i] = log10(p)
-	}
+	simd.Log10s(k.logProbs, probs)
 }
 
 // match finds the number of each row's answer, as the survey dealt out its requests.

@@ -65,7 +65,7 @@ type worker struct {
 	places      []uint32
 
 	spelt    text.Spelt
-	fields   [2][]arpa.Field // the probabilities by row, and the backoffs by answer
+	page     arpa.Page
 	baseText []byte
 	spans    [2][]span
 	list     []trie.Row

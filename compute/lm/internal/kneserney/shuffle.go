@@ -9,6 +9,7 @@ import (
 
 	"github.com/markern/markern/compute/job"
 	"github.com/markern/markern/compute/lm/internal/trie"
+	"github.com/markern/markern/compute/simd"
 	"github.com/markern/markern/compute/text"
 	"github.com/markern/markern/internal/tiny"
 	"github.com/markern/markern/mmap"
@@ -227,7 +228,7 @@ func (s *shuffler) appendContexts(dst []uint32, n int) (_ []uint32, err error) {
 		if ahead = ahead[2:]; backoff == 0 { // not yet known; largeShape stands on the empty shape, which stays 0
 			var shape shape
 			shape, ahead = readShape(code, ahead)
-			if backoff, kept = min(log10(shape.gamma(discounts)), 0), int(shape.rows); code != largeShape {
+			if backoff, kept = min(simd.Log10(shape.gamma(discounts)), 0), int(shape.rows); code != largeShape {
 				s.small[code] = backoff
 			}
 		}

@@ -117,7 +117,7 @@ func (e *estimator) unigramField(w text.ID) float32 {
 	case p == 0, w == text.End && e.counts.Settings.Stream:
 		return arpa.Never
 	default:
-		return min(log10(p), 0)
+		return min(simd.Log10(p), 0)
 	}
 }
 
