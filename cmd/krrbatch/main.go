@@ -11,8 +11,12 @@ import (
 
 type grammar struct {
 	cli.Common
-	Info   infoCmd   `cmd:"" help:"Describe a model."`
-	Verify verifyCmd `cmd:"" help:"Check a model's checksums."`
+	Fit     fitCmd     `cmd:"" help:"Fit a kernel model to a table."`
+	Predict predictCmd `cmd:"" help:"Predict for each row of a table."`
+	Eval    evalCmd    `cmd:"" help:"Judge a model's predictions on a table."`
+	Export  exportCmd  `cmd:"" help:"Write a model in LIBSVM's format, or one of LIBSVM's in ours."`
+	Info    infoCmd    `cmd:"" help:"Describe a model."`
+	Verify  verifyCmd  `cmd:"" help:"Check a model's checksums."`
 
 	Vectors vectorsCmd `cmd:"" help:"Train and query word vectors."`
 	Text    textCmd    `cmd:"" help:"Fit and use kernel models of the next word."`

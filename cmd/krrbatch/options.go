@@ -68,5 +68,3 @@ func (f FitFlags) options(s *cli.Session, byDefault kernel.Kind) (learn.Options,
 	}
 	return o, nil
 }
-
-var _ = FitFlags.options

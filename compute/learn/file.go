@@ -128,9 +128,11 @@ func (m *Model) consistent(centres int) bool {
 	fits := func(list []float64) bool { return list == nil || len(list) == m.Columns }
 	support, outputs := 0, m.Outputs()
 	for _, n := range m.Support {
-		support += max(0, n)
+		if support += n; n < 0 {
+			return false
+		}
 	}
-	if classes := len(m.Classes); m.pairwise() || classes == 2 {
+	if classes := len(m.Classes); m.Pairwise() || classes == 2 {
 		outputs = classes * (classes - 1) / 2
 	} else if classes > 0 {
 		outputs = classes
@@ -140,5 +142,5 @@ func (m *Model) consistent(centres int) bool {
 		(m.Support == nil || support == centres && len(m.Support) == len(m.Classes))
 }
 
-// pairwise tells whether the functions belong to pairs of classes.
-func (m *Model) pairwise() bool { return m.Loss == Hinge || m.Loss == Exponential }
+// Pairwise tells whether the functions belong to pairs of classes.
+func (m *Model) Pairwise() bool { return m.Loss == Hinge || m.Loss == Exponential }

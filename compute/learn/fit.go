@@ -38,6 +38,20 @@ type Report struct {
 	Search *Search       `json:"-"`
 }
 
+// String is the closing line of a fit.
+func (r Report) String() string {
+	line := fmt.Sprintf("solved by %s: training loss %.6g", r.Solver, r.TrainLoss)
+	if r.Iterations > 0 {
+		line += fmt.Sprintf(", %d iterations", r.Iterations)
+	}
+	for i, figure := range []*float64{r.Residual, r.Gap, r.GradientNorm} {
+		if figure != nil {
+			line += fmt.Sprintf(", %s %.2g", []string{"relative residual", "relative duality gap", "gradient norm"}[i], *figure)
+		}
+	}
+	return line
+}
+
 // Build names the code paths in use.
 func Build() string { return fmt.Sprintf("vector level %s, BLAS %s", simd.Active(), blas.Name()) }
 

@@ -252,14 +252,16 @@ func measure(r *solve.Run, in inputs, weights []float64) (m *moments, origin []f
 	return m, origin
 }
 
+// staysSparse tells whether sparse products are faster than dense ones.
+func staysSparse(s *blas.Sparse[float64]) bool { return s.Cols > 100+5*len(s.Value)/len(s.Start) }
+
 // scaled decides whether the rows stay sparse, and fits their scaling. A kernel that ignores a shift gets centred
 // columns even unasked, since float32 keeps more of their differences.
 func scaled(r *solve.Run, in inputs, weights []float64, o Options, indicators []int) inputs {
 	kind := o.Kernel.Kind
 	shiftFree := kind.Radial() || (kind == kernel.Linear || kind == kernel.Affine) && !o.NoIntercept
 	if s, ok := in.x.(*blas.Sparse[float64]); ok && kind.Geometric() && o.Solver != Primal && (o.Scale == None || shiftFree) {
-		rows, _ := s.Dims()
-		in.sparse = in.cols > 100+5*len(s.Value)/rows
+		in.sparse = staysSparse(s)
 	}
 	in.scaling.Kind = o.Scale
 	if o.Scale == None && (in.sparse || !shiftFree) {

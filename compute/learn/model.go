@@ -110,6 +110,8 @@ func (m *Model) PredictRange(ctx context.Context, env job.Env, x blas.Rows, from
 	return values, err
 }
 
+func serial() *solve.Run { return solve.NewRun(context.Background(), job.Env{Threads: 1}) }
+
 func notFinite(v float64) bool { return !(math.Abs(v) <= math.MaxFloat64) }
 
 func (m *Model) predict(r *solve.Run, in inputs) blas.Matrix[float64] {

@@ -1,0 +1,187 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"text/tabwriter"
+	"unicode/utf8"
+
+	"github.com/markern/markern/cmd/internal/cli"
+	"github.com/markern/markern/compute/container"
+	"github.com/markern/markern/compute/job"
+	"github.com/markern/markern/compute/plot"
+	"github.com/markern/markern/compute/table"
+	"github.com/markern/markern/compute/tabular"
+)
+
+func init() {
+	modelKinds = append(modelKinds, modelKind{tabular.Kind, func(s *cli.Session, f *container.File) error {
+		model, err := tabular.Read(f)
+		if err != nil {
+			return err
+		}
+		return cli.Print(s, model.Info())
+	}})
+}
+
+// formatFlags override what is worked out from a file's first rows.
+type formatFlags struct {
+	Format    string `group:"Reading" enum:",csv,libsvm" default:"" placeholder:"F" help:"csv or libsvm."`
+	Delimiter string `group:"Reading" placeholder:"C" help:"The character between cells, or \"tab\" or \"space\"."`
+	Decimal   string `group:"Reading" enum:",point,comma" default:"" placeholder:"MARK" help:"The decimal mark: point or comma."`
+	Header    string `group:"Reading" enum:",yes,no" default:"" placeholder:"yes|no" help:"Whether the first row names the columns."`
+	Skip      uint16 `group:"Reading" placeholder:"N" help:"Lines above the table."`
+	Encoding  string `group:"Reading" placeholder:"NAME" help:"The text's encoding, if it is not UTF-8."`
+}
+
+func (f formatFlags) format() (table.Format, error) {
+	format := table.Format{
+		Kind: f.Format, Decimal: map[string]byte{"point": '.', "comma": ','}[f.Decimal], Skip: int(f.Skip), Encoding: f.Encoding,
+		Header: map[string]*bool{"yes": new(true), "no": new(false)}[f.Header], Delimiter: map[string]rune{"tab": '\t', `\t`: '\t', "space": ' '}[f.Delimiter],
+	}
+	if format.Delimiter == 0 && f.Delimiter != "" {
+		if format.Delimiter, _ = utf8.DecodeRuneInString(f.Delimiter); utf8.RuneCountInString(f.Delimiter) > 1 || strings.ContainsAny(f.Delimiter, "\"\r\n\uFFFD") {
+			return format, job.UsageError("--delimiter takes one character, \"tab\" or \"space\"")
+		}
+	}
+	return format, nil
+}
+
+// labelFlags say where the true values are.
+type labelFlags struct {
+	Target  []string `group:"Columns" placeholder:"COLUMN" help:"The columns to predict, by name or by number from 1."`
+	Targets string   `group:"Columns" placeholder:"FILE" help:"A file of the targets, with a row for each row of the data."`
+	Weights string   `group:"Columns" placeholder:"COLUMN" help:"The rows' weights. It may also be a file."`
+	formatFlags
+}
+
+func (f labelFlags) files(data string) (tabular.Files, error) {
+	format, err := f.format()
+	return tabular.Files{Data: data, Targets: f.Targets, Target: f.Target, Weights: f.Weights, Format: format}, err
+}
+
+type predictCmd struct {
+	Model         string   `arg:"" help:"A model from fit, or from svm-train."`
+	Data          string   `arg:"" help:"A CSV, TSV, .npy or LIBSVM file."`
+	Output        string   `short:"o" default:"-" placeholder:"OUT" help:"Where to write: CSV, or by its ending .tsv or .npy."`
+	Keep          []string `placeholder:"COLUMN" help:"Columns of the data to copy beside the predictions, such as ids."`
+	Decisions     bool     `help:"Add a classifier's decision values."`
+	Probabilities bool     `help:"Add the probability of each class."`
+	formatFlags
+}
+
+func (c *predictCmd) Run(s *cli.Session) error {
+	name := strings.ToLower(c.Output) + "."
+	p := tabular.Prediction{Data: c.Data, Keep: c.Keep, Decisions: c.Decisions, Probabilities: c.Probabilities}
+	if name = name[strings.LastIndexByte(name, '/')+1:]; strings.Contains(name, ".tsv.") {
+		p.Delimiter = '\t'
+	}
+	p.Array = strings.Contains(name, ".npy.")
+	if s.JSON && c.Output == job.Stdio {
+		return job.UsageError("--json prints a summary, so give -o for the predictions")
+	}
+	var err error
+	if p.Format, err = c.format(); err != nil {
+		return err
+	}
+	out, err := job.Create(s.Env, c.Output, c.Model, c.Data)
+	if err != nil {
+		return err
+	}
+	defer out.Close()
+	model, err := tabular.Open(s.Env, c.Model)
+	if err != nil {
+		return err
+	}
+	rows, err := model.Predict(s.Ctx, s.Env, p, out)
+	if err != nil {
+		return err
+	}
+	return cli.Summarise(s, map[string]int{"rows": rows})
+}
+
+type evalCmd struct {
+	Model string `arg:"" help:"A model from fit, or from svm-train."`
+	Data  string `arg:"" help:"A CSV, TSV, .npy or LIBSVM file."`
+	Plot  string `placeholder:"F.png" help:"Draw predicted against actual."`
+	labelFlags
+}
+
+func (c *evalCmd) Run(s *cli.Session) error {
+	files, err := c.files(c.Data)
+	if err != nil {
+		return err
+	}
+	picture, err := plot.Create(s.Env, c.Plot, append(files.Paths(), c.Model)...)
+	if err != nil {
+		return err
+	}
+	defer picture.Close()
+	model, err := tabular.Open(s.Env, c.Model)
+	if err != nil {
+		return err
+	}
+	e, err := model.Evaluate(s.Ctx, s.Env, files, picture != nil)
+	if err == nil && picture != nil {
+		err = picture.Draw(model.Figure(e.Sample))
+	}
+	if err != nil {
+		return err
+	} else if s.JSON {
+		return cli.Print(s, e)
+	}
+	return printEvaluation(s, e)
+}
+
+// printEvaluation prints the overall figures, and then a table by target or by class.
+func printEvaluation(s *cli.Session, e tabular.Evaluation) error {
+	w := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	for k, target := range e.ByTarget {
+		if k == 0 {
+			fmt.Fprintln(w, "\ntarget\trmse\tmae\tr2")
+		}
+		r2 := "none"
+		if target.R2 != nil {
+			r2 = fmt.Sprintf("%.7g", *target.R2)
+		}
+		fmt.Fprintf(w, "%s\t%.7g\t%.7g\t%s\n", target.Name, target.RMSE, target.MAE, r2)
+	}
+	if v := e.Verdicts; v != nil {
+		fmt.Fprintf(w, "\nactual \\ predicted\t%s\n", strings.Join(v.Classes, "\t"))
+		for class, counts := range v.Confusion {
+			fmt.Fprintf(w, "%s\t%s\n", v.Classes[class], strings.ReplaceAll(strings.Trim(fmt.Sprint(counts), "[]"), " ", "\t"))
+		}
+		v.Classes, v.Confusion = nil, nil
+	}
+	if err := cli.Print(s, e.Metrics); err != nil {
+		return err
+	}
+	return w.Flush()
+}
+
+type exportCmd struct {
+	Model  string `arg:"" help:"A model from fit, or from svm-train."`
+	Output string `short:"o" required:"" placeholder:"OUT" help:"Where to write: our format if it ends in .krr, and otherwise LIBSVM's."`
+}
+
+func (c *exportCmd) Run(s *cli.Session) error {
+	out, err := job.Create(s.Env, c.Output, c.Model)
+	if err != nil {
+		return err
+	}
+	defer out.Close()
+	model, err := tabular.Open(s.Env, c.Model)
+	if err != nil {
+		return err
+	}
+	if strings.HasSuffix(strings.ToLower(c.Output), ".krr") {
+		err = model.Write(s.Ctx, s.Env, out)
+	} else if err = model.Export(out); err != nil {
+		err = fmt.Errorf("%s: %w", c.Model, err)
+	}
+	if err != nil {
+		return err
+	}
+	return cli.Summarise(s, model.Info())
+}
