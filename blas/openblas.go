@@ -16,6 +16,14 @@ void dsyevd_(char *, char *, int *, double *, int *, double *, double *, int *, 
 void gotoblas_dynamic_quit(void) __attribute__((weak));
 void gotoblas_dynamic_init(void) __attribute__((weak));
 
+// Its own threads would spin for a tenth of a second before they slept.
+int blas_thread_shutdown_(void) __attribute__((weak));
+
+static void use_one_thread(void) {
+	openblas_set_num_threads(1);
+	if (blas_thread_shutdown_) blas_thread_shutdown_();
+}
+
 static void choose_core_again(void) {
 	if (gotoblas_dynamic_quit && gotoblas_dynamic_init) {
 		gotoblas_dynamic_quit();
@@ -58,7 +66,7 @@ const Fast = true
 var backEnd netlib.Implementation
 
 func init() {
-	C.openblas_set_num_threads(1)
+	C.use_one_thread()
 	const variable = "OPENBLAS_CORETYPE"
 	if better := betterCore(core(), simd.Active()); better != "" && os.Getenv(variable) == "" {
 		if os.Setenv(variable, better) == nil {

@@ -3,6 +3,7 @@ package learn
 import (
 	"fmt"
 	"math"
+	"slices"
 	"sync"
 
 	"gonum.org/v1/gonum/floats"
@@ -15,7 +16,7 @@ import (
 func bytesOf(n int64) string { return job.Bytes(n) }
 
 // accuracy is the largest residual that an exact solve keeps, as a share of the target's standard deviation.
-const accuracy = 5e-4
+const accuracy = 8e-4
 
 // exact finds the cheapest way to the exact solution of a ridge problem in its dual form.
 // Costs are in flops of a matrix product.
@@ -26,19 +27,21 @@ type exact struct {
 	spread, tolerance []float64
 	result            fitted
 	precise           func() solve.Operator[float64]
+	narrow            solve.Operator[float32] // while the solution rests on float32
 }
 
 func newExact(p *problem, task solve.Ridge, s survey) *exact {
 	e := &exact{problem: p, survey: s, task: task, spread: spreads(task)}
 	e.precise = sync.OnceValue(func() solve.Operator[float64] { return gram[float64](p.run, p.Kernel, p.x) })
 	for k, alpha := range task.Alphas {
-		// Away from the rows, a residual can grow by √(k(x, x)/alpha)/2.
-		tolerance := accuracy * min(1, max(1e-6, 2*math.Sqrt(alpha*float64(len(p.w))/(p.total()*s.largest))))
+		// Away from the rows, a residual moves a prediction by up to about √(k(x, x)/alpha)/3 times itself.
+		tolerance := accuracy * min(1, max(1e-6, 3*math.Sqrt(alpha*float64(len(p.w))/(p.total()*s.largest))))
+		least := 1e-6 * s.norm
 		if p.rough {
-			tolerance *= 50
+			tolerance, least = 30*tolerance, least/10
 		}
 		e.tolerance = append(e.tolerance, tolerance*e.spread[k])
-		e.wide = e.wide || alpha < 1e-6*s.norm || e.spread[k] > 0 && !moderate(e.spread[k]/max(1, alpha))
+		e.wide = e.wide || alpha < least || e.spread[k] > 0 && !moderate(e.spread[k]/max(1, alpha))
 	}
 	return e
 }
@@ -88,6 +91,7 @@ func attempt[T blas.Float](e *exact) bool {
 	iterative := e.Solver == CG || e.Solver == Auto &&
 		(bytes > e.run.Spare() || floats.Min(e.task.Alphas) > 0 && e.factoringCost() > max(1e10, 16*e.stepCost(0)))
 	k := gram[T](e.run, e.Kernel, e.x)
+	e.narrow, _ = any(k).(solve.Operator[float32])
 	if iterative {
 		rival := math.Inf(1)
 		if e.Solver == Auto && bytes <= e.run.Spare() {
@@ -106,7 +110,7 @@ func attempt[T blas.Float](e *exact) bool {
 	for _, targets := range e.task.ByAlpha() {
 		free, part := e.run.Scope(), e.task.Pick(targets)
 		inverse := solve.Factor(e.run, part, k)
-		ok := inverse != nil && e.run.Err() == nil && e.finish(targets, part.Direct(inverse), inverse, blas.Size[T]() == 8, 10)
+		ok := inverse != nil && e.run.Err() == nil && e.finish(targets, part.Direct(inverse), inverse, 10)
 		if free(); !ok {
 			return e.run.Err() != nil
 		}
@@ -121,7 +125,7 @@ func byGradients[T blas.Float](e *exact, k solve.Operator[T], rival float64) boo
 	e.reset(CG, size == 8)
 	held := e.held(true, 9, t)
 	bytes := func(rank int) int64 {
-		return held + int64(rank)*(int64(n)*size+int64(rank)*int64(8+4*min(8, len(e.task.ByAlpha()))))
+		return held + int64(rank)*(int64(n)*size+int64(rank)*int64(8+2*min(8, len(e.task.ByAlpha()))))
 	}
 	building := func(rank int) float64 { return 2.5 * float64(n) * float64(rank) * float64(rank) }
 	most := n
@@ -133,26 +137,32 @@ func byGradients[T blas.Float](e *exact, k solve.Operator[T], rival float64) boo
 		return true
 	}
 
-	// The rank grows until building it costs about half of what the steps then will.
+	// The rank grows until building it costs a quarter of what the steps then will.
 	low := solve.NewLowRank(e.run, k, e.w, most, e.random(streamPivots))
 	phase, end := e.run.Begin("preconditioner", most, "pivots")
 	steps := 1.0
 	for low.Grow(e.run) {
 		phase.Add(int64(low.F.Rows) - phase.Done())
 		steps = e.expectedSteps(low.Gain)
-		if building(low.F.Rows) > 0.5*steps*e.stepCost(low.F.Rows) {
+		if building(low.F.Rows) > 0.25*steps*e.stepCost(low.F.Rows) {
 			break
 		}
 	}
 	end()
+	e.run.Notef("the preconditioner has rank %d", low.F.Rows)
 	step, spent := e.stepCost(low.F.Rows), building(low.F.Rows)
 	if low.F.Rows == most && steps*step > 1.5*rival || e.run.Err() != nil {
 		return e.run.Err() != nil
 	}
+	// The residuals lie where K is no more than about the gain, and move the fit by K/(K+alpha) of their size.
+	tolerance := slices.Clone(e.tolerance)
+	for k, alpha := range e.task.Alphas {
+		tolerance[k] *= min(1.5, 1+alpha/max(low.Gain, 1e-300))
+	}
 	inverse := low.Inverse(e.run, e.task.Alphas)
 	product := solve.Symmetric(e.run, solve.Cheapest(e.run, k, e.run.Spare()-held+int64(most-low.F.Rows)*int64(n)*size))
 	var history []float64
-	s := e.task.Iterate(e.run, product, inverse, nil, solve.Limits{Tolerance: e.tolerance, Watch: e.watch,
+	s := e.task.Iterate(e.run, product, inverse, nil, solve.Limits{Tolerance: tolerance, Watch: e.watch,
 		Continue: func(iterations int, excess float64) bool {
 			history = append(history, math.Log(excess))
 			if half := len(history) / 2; half >= 2 && spent+float64(iterations)*step > 0.15*rival {
@@ -161,33 +171,39 @@ func byGradients[T blas.Float](e *exact, k solve.Operator[T], rival float64) boo
 			}
 			return iterations < 2000
 		}})
-	e.run.Notef("rank %d, %d steps (expected %.0f)", low.F.Rows, s.Iterations, steps)
 	if !s.Converged {
 		e.result.Solution = s
 		e.measure(solve.Sequence(0, t), s)
 		return e.run.Err() != nil
 	}
-	return e.finish(solve.Sequence(0, t), s, inverse, size == 8, 2*s.Iterations+10)
+	return e.finish(solve.Sequence(0, t), s, inverse, 2*s.Iterations+10)
 }
 
 // expectedSteps applies the usual bound to a condition number that follows what the last pivots gained.
 func (e *exact) expectedSteps(gain float64) float64 {
 	k := floats.MinIdx(e.task.Alphas)
-	condition := 1 + 8*gain/max(e.task.Alphas[k], 1e-15*e.norm)
+	if e.watch != nil { // the smallest of a path seldom run to the end
+		k = len(e.task.Alphas) / 3
+	}
+	condition := 1 + 1.5*gain/max(e.task.Alphas[k], 1e-15*e.norm)
 	return 1 + 0.5*math.Sqrt(condition)*math.Log(2*max(e.spread[k], 1e-300)/max(e.tolerance[k], 1e-303))
 }
 
 // measure recomputes a sample of the residuals in float64, records them, and tells whether they are within the tolerance.
 func (e *exact) measure(targets []int, s solve.Solution) bool {
-	ok, n := true, len(e.w)
+	ok, n, slack := true, len(e.w), 0.7
+	if s.Iterations > 0 { // an early stop leaves its error in directions that matter less
+		slack = 2
+	}
 	if e.rough || e.run.Err() != nil {
 		return true
 	}
 	rows := choose(e.random(streamSurvey), n, max(192, (1<<22)/n))
-	for k, residual := range e.task.Pick(targets).Residuals(e.run, e.precise(), s, rows) {
+	residuals, rounding := e.task.Pick(targets).Residuals(e.run, e.precise(), e.narrow, s, rows)
+	for k, residual := range residuals {
 		if residual != 0 {
 			*e.result.Residual = max(*e.result.Residual, residual/e.spread[targets[k]])
-			ok = ok && residual <= 1.2*e.tolerance[targets[k]]
+			ok = ok && residual <= slack*e.tolerance[targets[k]] && rounding[k] <= 0.5*e.tolerance[targets[k]]
 		}
 	}
 	return ok
@@ -195,9 +211,9 @@ func (e *exact) measure(targets []int, s solve.Solution) bool {
 
 // finish records the solution of some targets. One from float32 that falls short is first refined against the
 // kernel in float64, with the same inverse.
-func (e *exact) finish(targets []int, s solve.Solution, inverse solve.Inverse, wide bool, steps int) bool {
+func (e *exact) finish(targets []int, s solve.Solution, inverse solve.Inverse, steps int) bool {
 	before := *e.result.Residual
-	if !e.measure(targets, s) && !wide {
+	if !e.measure(targets, s) && e.narrow != nil {
 		e.run.Notef("float32 leaves a residual of %.1e: refining in float64", *e.result.Residual)
 		earlier := s.Iterations
 		s = e.task.Pick(targets).Iterate(e.run, solve.Symmetric(e.run, e.precise()), inverse, &s, solve.Limits{

@@ -177,19 +177,14 @@ type fitted struct {
 	wide    bool  // whether it needs float64
 }
 
-// solve fits a model for each of several penalties, sharing what work it can. A penalty is one alpha, or one for each target.
+// solve fits a model for each of several penalties, sharing what work it can. They ascend, and each is
+// one alpha or one for each target.
 func (p *problem) solve(penalties [][]float64) []fitted {
 	defer p.run.Scope()()
 	if p.Loss == Square {
 		return p.ridge(penalties)
 	}
-	fits := make([]fitted, len(penalties))
-	for i, alphas := range penalties {
-		if p.run.Err() == nil {
-			fits[i] = p.minimise(alphas[0])
-		}
-	}
-	return fits
+	return p.minimise(slices.Concat(penalties...))
 }
 
 // needs fails the run unless the given bytes fit in the budget.

@@ -68,6 +68,12 @@ func newBasis[T blas.Float](p *problem, m, rowsPerCentre, systems int) (b basis[
 	return b
 }
 
+// centresFitFloat32 tells whether that precision will do. Centres end where it can no longer tell them apart, and
+// what they then leave out must be small beside alpha.
+func (p *problem) centresFitFloat32(s survey, alpha float64) bool {
+	return !s.wide && alpha >= max(2e-7*s.norm, 0.02*s.typical*p.total()/float64(len(p.w)))
+}
+
 // nystromRidge solves among the centres' functions: by conjugate gradients for few targets, and through the
 // normal equations when one pass costs less than a dozen of theirs.
 func nystromRidge[T blas.Float](p *problem, task solve.Ridge, s survey) fitted {
@@ -83,7 +89,7 @@ func nystromRidge[T blas.Float](p *problem, task solve.Ridge, s survey) fitted {
 		return f
 	}
 	if iterative {
-		spread, tolerance := spreads(task), 2*accuracy
+		spread, tolerance := spreads(task), accuracy
 		if p.rough {
 			tolerance *= 10
 		}

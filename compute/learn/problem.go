@@ -145,6 +145,7 @@ func newProblem(r *solve.Run, s sample, o Options, reach float64) *problem {
 	}
 	// Welford's running mean, which also gives the scatter.
 	p.y = blas.New[float64](s.targets(), len(first))
+	p.y.Clear() // a fresh page that is read before it is written faults twice
 	seen, row := make([]float64, len(first)), make([]float64, p.y.Rows)
 	for i, g := range p.group {
 		s.target(row, i)

@@ -66,9 +66,7 @@ func (p *problem) solveRidge(task solve.Ridge) fitted {
 	if p.Solver != Nystrom && (p.Solver != Auto || len(p.w) <= exactRows && (fits || len(p.w) < 10_000)) {
 		return newExact(p, task, s).solve()
 	}
-	// Centres end where float32 can no longer tell them apart, and what they then leave out must be small beside alpha.
-	least := max(2e-7*s.norm, 0.02*s.typical*p.total()/float64(len(p.w)))
-	if s.wide || floats.Min(task.Alphas) < least || len(p.w) <= cmp.Or(p.Centres, defaultCentres) || !moderate(floats.Max(spreads(task))) {
+	if !p.centresFitFloat32(s, floats.Min(task.Alphas)) || len(p.w) <= cmp.Or(p.Centres, defaultCentres) || !moderate(floats.Max(spreads(task))) {
 		return nystromRidge[float64](p, task, s)
 	}
 	return nystromRidge[float32](p, task, s)

@@ -131,6 +131,9 @@ func race(p *problem, heldRows sample, penalties int) func(coef solve.Vectors, i
 	}
 	misses, history := make([]float64, penalties*t), make([][]float64, penalties*t/runners)
 	return func(coef solve.Vectors, intercepts []float64, active []int) (ended []int) {
+		if len(active) == 0 {
+			return nil
+		}
 		if product == nil {
 			product = p.heldProduct(held.x, floats.Norm(coef.Data, math.Inf(1)))
 		}

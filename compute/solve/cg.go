@@ -15,9 +15,12 @@ type conjugate struct {
 	// X and R hold each system's solution and residual, and P the directions of those in Active.
 	X, R, P    Vectors
 	Rho        []float64 // r·z of the last step
+	Length     []float64 // of the last step
 	Active     []int
 	Offset     []float64 // each system's intercept
 	Iterations int
+
+	work buffer[float64]
 }
 
 // operations define the systems. Both fill a row of dst for each system that is listed.
@@ -32,7 +35,9 @@ func (c *conjugate) start(b Vectors) (fresh bool) {
 		return false
 	}
 	c.X, c.R, c.P = blas.New[float64](b.Dims()), blas.Clone[float64](b), blas.New[float64](b.Dims())
-	c.Rho, c.Offset, c.Active = make([]float64, b.Rows), make([]float64, b.Rows), Sequence(0, b.Rows)
+	c.X.Clear() // a fresh page that is read before it is written faults twice
+	c.P.Clear()
+	c.Rho, c.Length, c.Offset, c.Active = make([]float64, b.Rows), make([]float64, b.Rows), make([]float64, b.Rows), Sequence(0, b.Rows)
 	return true
 }
 
@@ -49,32 +54,39 @@ func (c *conjugate) retire(done func(system int) bool) {
 }
 
 // step takes one step in each active system. One whose curvature is not positive has met rounding, and ends.
-func (c *conjugate) step(r *Run, op operations) {
-	defer r.Scope()()
-	p, work := c.P.RowRange(0, len(c.Active)), Alloc[float64](r, len(c.Active), c.P.Cols)
+//
+// A system for which it is the last takes it without the product. That would only give the step's length, which
+// hardly changes from one step to the next, and a residual that nothing needs.
+func (c *conjugate) step(r *Run, op operations, last []bool) {
+	work := c.work.get(len(c.Active), c.P.Cols)
 	op.precondition(work, c.Active)
-	r.Each(p.Rows, func(_, k int) {
-		system := c.Active[k]
+	r.Each(work.Rows, func(_, k int) {
+		system, p := c.Active[k], c.P.Row(k)
 		rho, beta := floats.Dot(c.R.Row(system), work.Row(k)), 0.0
 		if c.Rho[system] > 0 {
 			beta = rho / c.Rho[system]
 		}
-		floats.AddScaledTo(p.Row(k), work.Row(k), beta, p.Row(k))
 		c.Rho[system] = rho
+		if floats.AddScaledTo(p, work.Row(k), beta, p); last[system] {
+			floats.AddScaled(c.X.Row(system), c.Length[system], p)
+			clear(c.R.Row(system))
+		}
 	})
+	if c.retire(func(system int) bool { return last[system] }); len(c.Active) == 0 {
+		return
+	}
+	p, work := c.P.RowRange(0, len(c.Active)), work.RowRange(0, len(c.Active))
 	op.apply(work, p, c.Active)
 	r.Each(p.Rows, func(_, k int) {
 		system := c.Active[k]
 		length := c.Rho[system] / floats.Dot(p.Row(k), work.Row(k))
-		if !(length > 0 && length < math.Inf(1)) {
-			c.Rho[system] = -1
-			return
+		if c.Length[system] = length; length > 0 && length < math.Inf(1) {
+			floats.AddScaled(c.X.Row(system), length, p.Row(k))
+			floats.AddScaled(c.R.Row(system), -length, work.Row(k))
 		}
-		floats.AddScaled(c.X.Row(system), length, p.Row(k))
-		floats.AddScaled(c.R.Row(system), -length, work.Row(k))
 	})
 	c.Iterations++
-	c.retire(func(system int) bool { return c.Rho[system] < 0 })
+	c.retire(func(system int) bool { return !(c.Length[system] > 0 && c.Length[system] < math.Inf(1)) })
 }
 
 // Limits bound an iterative solve.
@@ -92,25 +104,24 @@ func (c *conjugate) iterate(r *Run, op operations, limits Limits, save func(), m
 	const digits = 100 // progress is the share of the digits gained
 	phase, end := r.Begin("conjugate gradients", digits, "percent")
 	defer end()
-	first, waived := 0.0, make([]bool, c.X.Rows)
+	first, excess, last, waived := 0.0, make([]float64, c.X.Rows), make([]bool, c.X.Rows), make([]bool, c.X.Rows)
 	for steps := 0; r.Err() == nil; steps++ {
-		worst, excess := 0.0, make([]float64, c.X.Rows)
 		r.Each(len(excess), func(_, system int) {
-			if e := measure(system); !waived[system] && e != 0 {
-				excess[system] = e / limits.Tolerance[system]
+			before, now := excess[system], measure(system)
+			if excess[system] = 0; !waived[system] && now != 0 {
+				excess[system] = now / limits.Tolerance[system]
 			}
+			last[system] = steps > 3 && excess[system] < min(2.5, 0.7*before/excess[system])
 		})
 		c.retire(func(system int) bool { return excess[system] <= 1 })
-		for _, e := range excess {
-			worst = max(worst, e)
-		}
+		worst := largest(excess)
 		if len(c.Active) == 0 || steps > 0 && !limits.Continue(c.Iterations, worst) {
+			phase.Add(digits - phase.Done())
 			return worst <= 1
 		}
 		first = max(first, worst)
 		phase.Add(max(0, int64(digits*(1-math.Log(worst)/math.Log(first)))-phase.Done()))
-		c.step(r, op)
-		if limits.Watch != nil {
+		if c.step(r, op, last); limits.Watch != nil {
 			for _, system := range limits.Watch(c.X, c.Offset, slices.Clone(c.Active)) {
 				waived[system] = true
 			}

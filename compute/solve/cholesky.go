@@ -142,8 +142,7 @@ func (l *Lower[T]) update(r *Run, done, first int) {
 
 // Solve overwrites each row v with the solution of L·Lᵀ·x = v.
 func (l *Lower[T]) Solve(r *Run, wide Vectors) {
-	defer r.Scope()()
-	all := narrow[T](r, wide)
+	all := new(buffer[T]).narrow(r, wide)
 	r.Spans(all.Rows, max(4, count(all.Rows, r.Env.Threads)), func(_, from, to int) {
 		v := all.RowRange(from, to)
 		parts := func(p int) (diagonal, below, own, later blas.Matrix[T]) {

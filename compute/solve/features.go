@@ -286,7 +286,7 @@ func (s Sketch[T]) gram(r *Run, width int, weights []float64) Vectors {
 func (f Features[T]) Iterate(r *Run, p Ridge, sketch Sketch[T], limits Limits) (s Solution, left []float64) {
 	defer r.Scope()()
 	y, means := p.centred()
-	inverse := newShifted(r, sketch.gram(r, f.Width(), p.Weights), f.Cols, 0, p.Alphas)
+	inverse := newShifted[T](r, sketch.gram(r, f.Width(), p.Weights), f.Cols, 0, p.Alphas)
 	e := Normal{Cross: blas.New[float64](y.Rows, f.Width()), Squares: make([]float64, y.Rows)}
 	f.Pass(r, e.Cross, blas.New[float64](e.Cross.Dims()), func(first int, values Vectors) float64 {
 		weighted(values, y.ColRange(first, first+values.Cols), blas.NT, p.Weights[first:])

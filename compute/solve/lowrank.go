@@ -135,7 +135,7 @@ func (l *LowRank[T]) Factor(r *Run) blas.Matrix[T] {
 // addGram adds to the lower triangle of total the product F·W·Fᵀ for the form NT, or Fᵀ·W·F for TN.
 // Sums in the precision T are kept short.
 func addGram[T blas.Float](r *Run, total Vectors, form blas.Form, f blas.Matrix[T], weights []float64) {
-	const depth = 2048
+	const depth = 4096
 	m, n := f.Dims()
 	part := f.Slice
 	if form == blas.TN {
@@ -194,11 +194,10 @@ func (l *LowRank[T]) Inverse(r *Run, alphas []float64) Inverse {
 	rank, n := l.F.Dims()
 	gram, mu := Alloc[float64](r, rank, rank), max(0, floats.Dot(l.weights, l.Residual)/float64(n))
 	addGram(r, gram, blas.NT, l.F, l.weights)
-	inner := newShifted(r, gram, rank, mu, alphas)
-	parts := newScratch[T](r)
+	inner := newShifted[T](r, gram, rank, mu, alphas)
+	parts, room := newScratch[T](r), new(buffer[T])
 	return func(v Vectors, alphas []float64) {
-		defer r.Scope()()
-		scaled, projected := Alloc[T](r, v.Rows, n), blas.New[float64](v.Rows, rank)
+		scaled, projected := room.get(v.Rows, n), blas.New[float64](v.Rows, rank)
 		var lock sync.Mutex
 		r.Spans(n, 2048, func(worker, from, to int) {
 			part := parts.get(worker, v.Rows, rank)
@@ -214,7 +213,7 @@ func (l *LowRank[T]) Inverse(r *Run, alphas []float64) Inverse {
 			blas.Add(projected, 1, part)
 		})
 		inner.solve(r, projected, alphas)
-		coefficients := narrow[T](r, projected)
+		coefficients := new(buffer[T]).narrow(r, projected)
 		r.Spans(n, 2048, func(_, from, to int) {
 			blas.Gemm(blas.NN, 1, coefficients, l.F.ColRange(from, to), 0, scaled.ColRange(from, to))
 			for k := range v.Rows {
@@ -228,20 +227,23 @@ func (l *LowRank[T]) Inverse(r *Run, alphas []float64) Inverse {
 }
 
 // shifted maps each alpha to a factor of G + shift·I, where shift is near alpha+μ. It serves to precondition.
-type shifted map[float64]*shiftedFactor
+type shifted[T blas.Float] map[float64]*shiftedFactor[T]
 
-type shiftedFactor struct {
+type shiftedFactor[T blas.Float] struct {
 	shift  float64
-	factor *Lower[float64]
+	factor *Lower[T]
 }
 
 // newShifted shifts the first penalised diagonal elements of gram. A shift that rounding defeats is raised.
-func newShifted(r *Run, gram Vectors, penalised int, mu float64, alphas []float64) shifted {
+func newShifted[T blas.Float](r *Run, gram Vectors, penalised int, mu float64, alphas []float64) shifted[T] {
 	defer r.silently()()
-	s, last := shifted{}, &shiftedFactor{}
+	s, last := shifted[T]{}, &shiftedFactor[T]{}
 	for _, alpha := range slices.Sorted(slices.Values(alphas)) {
-		for shift := alpha + mu; last.factor == nil || shift > 2*last.shift; shift = max(4*shift, 1e-300) {
-			last = &shiftedFactor{shift, Cholesky(r, Dense[float64]{gram}, penalty(shift, penalised), 0)}
+		for shift := alpha + mu; last.factor == nil || shift > 2*last.shift; shift = max(4*shift, blas.Epsilon[T]()*gram.At(0, 0), 1e-300) {
+			free := r.Scope()
+			if last = (&shiftedFactor[T]{shift, Cholesky(r, rounded[T]{gram}, penalty(shift, penalised), 0)}); last.factor == nil {
+				free()
+			}
 			if math.IsInf(shift, 1) || math.IsNaN(shift) {
 				r.Fail(ErrOverflow)
 			}
@@ -263,7 +265,7 @@ func penalty(alpha float64, penalised int) func(i int) float64 {
 	}
 }
 
-func (s shifted) solve(r *Run, v Vectors, alphas []float64) {
+func (s shifted[T]) solve(r *Run, v Vectors, alphas []float64) {
 	for from, to := 0, 0; from < v.Rows && r.Err() == nil; from = to {
 		for to < v.Rows && s[alphas[to]] == s[alphas[from]] {
 			to++

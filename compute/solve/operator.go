@@ -30,6 +30,14 @@ func (d Dense[T]) Tile(scratch blas.Matrix[T], row, col int) blas.Matrix[T] {
 	return d.Slice(row, row+scratch.Rows, col, col+scratch.Cols)
 }
 
+// rounded is a matrix of float64 as Tiles of any precision.
+type rounded[T blas.Float] struct{ Vectors }
+
+func (m rounded[T]) Tile(scratch blas.Matrix[T], row, col int) blas.Matrix[T] {
+	blas.Copy(scratch, m.Slice(row, row+scratch.Rows, col, col+scratch.Cols))
+	return scratch
+}
+
 // side is the side of a tile: it stays in a level-2 cache from its product through its epilogue to its use.
 func side[T blas.Float]() int {
 	if blas.Size[T]() == 4 {
@@ -59,20 +67,9 @@ func Fill[T blas.Float](r *Run, dst blas.Matrix[T], k Tiles[T]) {
 // A Product sets dst = v·K for some matrix K.
 type Product func(dst, v Vectors)
 
-// narrow returns v in the precision T, in scratch memory unless it already is.
-func narrow[T blas.Float](r *Run, v Vectors) blas.Matrix[T] {
-	if same, ok := any(v).(blas.Matrix[T]); ok {
-		return same
-	}
-	narrowed := Alloc[T](r, v.Rows, v.Cols)
-	r.Spans(v.Rows, 16, func(_, from, to int) { blas.Copy(narrowed.RowRange(from, to), v.RowRange(from, to)) })
-	return narrowed
-}
-
 // Mul sets dst = v·Kᵀ: element i of a result is Σⱼ K[i][j]·v[j].
 func Mul[T blas.Float](r *Run, dst Vectors, k Tiles[T], v Vectors) {
-	defer r.Scope()()
-	MulNarrow(r, dst, k, narrow[T](r, v))
+	MulNarrow(r, dst, k, new(buffer[T]).narrow(r, v))
 }
 
 // MulNarrow is Mul for vectors that are already in the operator's precision.
@@ -84,14 +81,19 @@ func MulNarrow[T blas.Float](r *Run, dst Vectors, k Tiles[T], v blas.Matrix[T]) 
 	}
 	rows, cols := k.Dims()
 	tiles, sums, s := newScratch[T](r), newScratch[T](r), side[T]()
+	// Sums move to float64 often, since an SVM's grow large over one class and cancel over the next.
+	stretch := s * min(8, count(v.Rows, 4))
 	r.Spans(rows, max(32, min(s, count(rows, 16*r.Env.Threads)*16)), func(worker, from, to int) {
-		sum := sums.get(worker, v.Rows, to-from)
-		sum.Clear()
-		for j := 0; j < cols; j += s {
-			tile := k.Tile(tiles.get(worker, to-from, min(s, cols-j)), from, j)
-			blas.Gemm(blas.NT, 1, v.ColRange(j, j+tile.Cols), tile, 1, sum)
+		sum, total := sums.get(worker, v.Rows, to-from), dst.ColRange(from, to)
+		total.Clear()
+		for first := 0; first < cols; first += stretch {
+			sum.Clear()
+			for j := first; j < min(cols, first+stretch); j += s {
+				tile := k.Tile(tiles.get(worker, to-from, min(s, cols-j)), from, j)
+				blas.Gemm(blas.NT, 1, v.ColRange(j, j+tile.Cols), tile, 1, sum)
+			}
+			blas.Add(total, 1, sum)
 		}
-		blas.Copy(dst.ColRange(from, to), sum)
 	})
 }
 
@@ -112,11 +114,15 @@ func Symmetric[T blas.Float](r *Run, k Tiles[T]) Product {
 	}
 	n, _ := k.Dims()
 	tiles, s := newScratch[T](r), side[T]()
+	if _, stored := k.(*Lower[T]); stored && n > 8*panelWidth*r.Env.Threads { // nothing to keep in the cache, and less to pack
+		s = panelWidth
+	}
 	spans := count(n, s)
 	span := func(m blas.Matrix[T], i int) blas.Matrix[T] { return m.ColRange(i*s, min(n, (i+1)*s)) }
+	var in, out buffer[T]
 	return func(dst, wide Vectors) {
-		defer r.Scope()()
-		v, sum := narrow[T](r, wide), Alloc[T](r, wide.Rows, n)
+		v, sum := in.narrow(r, wide), out.get(wide.Dims())
+		sum.Clear()
 		for round := range spans {
 			r.Each(spans, func(worker, i int) {
 				j := (round - i + spans) % spans

@@ -192,14 +192,19 @@ func (p Ridge) summarise(s *Solution, residuals Vectors) {
 }
 
 // Residuals returns each target's largest residual among the listed rows, computed afresh from the kernel.
-func (p Ridge) Residuals(r *Run, k Operator[float64], s Solution, rows []int) []float64 {
-	f, worst := blas.New[float64](p.Y.Rows, len(rows)), make([]float64, p.Y.Rows)
-	Mul(r, f, k.Pick(rows, nil), s.Coef)
+// If narrow is not nil, it also returns the largest part of one that rounding in that kernel accounts for.
+func (p Ridge) Residuals(r *Run, k Operator[float64], narrow Operator[float32], s Solution, rows []int) (worst, rounding []float64) {
+	f, rough := blas.New[float64](p.Y.Rows, len(rows)), blas.New[float64](p.Y.Rows, len(rows))
+	worst, rounding = make([]float64, p.Y.Rows), make([]float64, p.Y.Rows)
+	if Mul(r, f, k.Pick(rows, nil), s.Coef); narrow != nil {
+		Mul(r, rough, narrow.Pick(rows, nil), s.Coef)
+		blas.Add(rough, -1, f)
+	}
 	for t, alpha := range p.Alphas {
 		for at, i := range rows {
 			f.Row(t)[at] += s.Intercept[t] - p.Y.At(t, i) + alpha*s.Coef.At(t, i)/p.Weights[i]
 		}
-		worst[t] = largest(f.Row(t))
+		worst[t], rounding[t] = largest(f.Row(t)), largest(rough.Row(t))
 	}
-	return worst
+	return worst, rounding
 }

@@ -153,17 +153,32 @@ func resumable[State any](r *Run) (state *State, name string, save func()) {
 	}
 }
 
+// buffer is memory that is used again and again, and so is touched for the first time only once.
+type buffer[T blas.Float] []T
+
+func (b *buffer[T]) get(rows, cols int) blas.Matrix[T] {
+	if len(*b) < rows*cols {
+		*b = make([]T, rows*cols)
+	}
+	return blas.View(rows, cols, *b)
+}
+
+// narrow returns v in the precision T: itself if it already is, and otherwise a copy in the buffer.
+func (b *buffer[T]) narrow(r *Run, v Vectors) blas.Matrix[T] {
+	if same, ok := any(v).(blas.Matrix[T]); ok {
+		return same
+	}
+	narrowed := b.get(v.Dims())
+	r.Spans(v.Rows, 16, func(_, from, to int) { blas.Copy(narrowed.RowRange(from, to), v.RowRange(from, to)) })
+	return narrowed
+}
+
 // scratch gives each worker a buffer of its own.
-type scratch[T blas.Float] [][]T
+type scratch[T blas.Float] []buffer[T]
 
 func newScratch[T blas.Float](r *Run) scratch[T] { return make(scratch[T], r.Env.Threads) }
 
-func (s scratch[T]) get(worker, rows, cols int) blas.Matrix[T] {
-	if len(s[worker]) < rows*cols {
-		s[worker] = make([]T, rows*cols)
-	}
-	return blas.View(rows, cols, s[worker])
-}
+func (s scratch[T]) get(worker, rows, cols int) blas.Matrix[T] { return s[worker].get(rows, cols) }
 
 // count returns how many spans of the given size cover n.
 func count(n, size int) int { return (n + size - 1) / size }
