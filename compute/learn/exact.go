@@ -88,8 +88,11 @@ func (e *exact) stepCost(rank int) float64 {
 func attempt[T blas.Float](e *exact) bool {
 	n, t := len(e.w), e.task.Y.Rows
 	bytes := solve.LowerBytes[T](n) + e.held(true, 5, t)
-	iterative := e.Solver == CG || e.Solver == Auto &&
-		(bytes > e.run.Spare() || floats.Min(e.task.Alphas) > 0 && e.factoringCost() > max(1e10, 16*e.stepCost(0)))
+	iterative := e.Solver == CG || e.Solver == Auto && (bytes > e.run.Spare() || e.factoringCost() > max(1e10, 16*e.stepCost(0)))
+	remedy := "--solver cg, which is exact too"
+	if floats.Min(e.task.Alphas) < 1e-16*e.norm { // conjugate gradients would diverge if the kernel were singular
+		iterative, remedy = false, "a larger --alpha"
+	}
 	k := gram[T](e.run, e.Kernel, e.x)
 	e.narrow, _ = any(k).(solve.Operator[float32])
 	if iterative {
@@ -103,7 +106,7 @@ func attempt[T blas.Float](e *exact) bool {
 		e.run.Notef("the spectrum decays slowly, so that Cholesky is the faster")
 	}
 	e.run.Notef("solver: Cholesky in %T, in %s", T(0), bytesOf(bytes))
-	if !e.needs(bytes, fmt.Sprintf("a Cholesky factor of %d rows in %T", n, T(0)), "--solver cg, which is exact too") {
+	if !e.needs(bytes, fmt.Sprintf("a Cholesky factor of %d rows in %T", n, T(0)), remedy) {
 		return true
 	}
 	e.reset(Cholesky, blas.Size[T]() == 8)

@@ -17,7 +17,7 @@ const (
 	// smoothRows is the most rows for which Auto solves a smooth loss exactly, which costs n³.
 	smoothRows = 12_000
 	// roughCentres is how many centres serve to score a setting.
-	roughCentres = 1000
+	roughCentres = 600
 )
 
 // functions returns how many functions a loss other than the square one fits.
@@ -101,7 +101,7 @@ func (p *problem) design(alpha float64) (solve.Design, fitted) {
 	case p.Solver == Cholesky || p.Solver == Auto && n <= smoothRows && 36*int64(n)*int64(n)+64<<20 < p.run.Spare():
 		m = n
 	}
-	if !p.rough && n <= 2000 || !p.centresFitFloat32(s, 4*alpha) {
+	if s.wide || !p.rough && (n <= 2000 || !p.centresFitFloat32(s, 4*alpha)) {
 		return kernelDesign[float64](p, m, s)
 	}
 	return kernelDesign[float32](p, m, s)

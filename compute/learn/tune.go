@@ -9,7 +9,6 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/markern/markern/blas"
 	"github.com/markern/markern/compute/job"
 	"github.com/markern/markern/compute/solve"
 )
@@ -225,81 +224,6 @@ func (t *tuner) bestGamma() float64 {
 	})
 }
 
-// with returns the same rows for a rough fit at another γ.
-func (p *problem) with(r *solve.Run, gamma float64) *problem {
-	q := *p
-	q.run, q.Kernel.Gamma, q.rough = r, gamma, true
-	return &q
-}
-
-// scores returns the validation score of each target at each alpha.
-func (t *tuner) scores(all *problem, alphas []float64) [][]float64 {
-	defer all.run.Scope()()
-	sums, total := make([][]float64, len(alphas)), 0.0
-	for i := range sums {
-		sums[i] = make([]float64, max(1, all.y.Rows))
-	}
-	if t.splits == nil {
-		total = all.total()
-		all.leaveOneOut(alphas, sums)
-	}
-	for _, s := range t.splits {
-		train, share := s.train.with(all.run, all.Kernel.Gamma), 1.0
-		if len(t.Lambda) > 0 { // λ, and not Nλ, is to stay the same
-			share = train.total() / t.total()
-		}
-		penalties := make([][]float64, len(alphas))
-		for i, alpha := range alphas {
-			penalties[i] = []float64{alpha * share}
-		}
-		if len(t.splits) == 1 && len(alphas) > 1 && t.Loss == Square && t.Coupling.Rows == 0 {
-			train.watch = race(train, s.held, len(alphas))
-		}
-		train.score(train.solve(penalties), s.held, sums)
-		total += floats.Sum(s.held.weights)
-	}
-	for _, scores := range sums {
-		for k, sum := range scores {
-			if scores[k] = sum / total; notFinite(scores[k]) {
-				scores[k] = largestValue
-			}
-		}
-	}
-	return sums
-}
-
-// leaveOneOut adds to sums the exact square loss of leaving out each of the original rows.
-func (p *problem) leaveOneOut(alphas []float64, sums [][]float64) {
-	task, t := solve.Ridge{Y: p.y, Weights: p.w, Intercept: !p.NoIntercept}, p.y.Rows
-	var spectrum solve.Spectrum
-	if p.isPrimal() {
-		spectrum = task.FeatureSpectrum(p.run, dense[float64](p.run, p.x, p.constant()).Transpose())
-	} else if p.survey(); p.run.Err() == nil {
-		spectrum = task.KernelSpectrum(p.run, gram[float64](p.run, p.Kernel, p.x))
-	}
-	y := make([]float64, t)
-	for from, size := 0, max(1, (4<<20)/len(p.y.Data)); from < len(alphas) && p.run.Err() == nil; from += size {
-		part := alphas[from:min(len(alphas), from+size)]
-		task.Y, task.Alphas = blas.View(t*len(part), p.y.Cols, slices.Repeat(p.y.Data, len(part))), nil
-		for _, alpha := range part {
-			task.Alphas = append(task.Alphas, slices.Repeat([]float64{alpha}, t)...)
-		}
-		fitted, leverage := spectrum.LeaveOneOut(task)
-		for i, g := range p.group {
-			p.sample.target(y, i)
-			for system := range task.Alphas {
-				w := p.sample.weights[i]
-				// Where the leverage is 1 to rounding, the quotient would be noise.
-				miss := math.Inf(1)
-				if free := 1 - w*leverage.At(system, int(g)); free > 1e-9 {
-					miss = (y[system%t] - fitted.At(system, int(g))) / free
-				}
-				sums[from+system/t][system%t] += w * miss * miss
-			}
-		}
-	}
-}
-
 func (p *problem) metric() string {
 	switch p.Loss {
 	case Square:
@@ -341,9 +265,9 @@ func (t *tuner) plan(groups []int, searchesGamma bool) string {
 		return "the validation data" + on
 	case folds == 0 && groups == nil && cheap && t.Loss == Square && t.Coupling.Rows == 0 && t.Solver != Nystrom:
 		return "exact leave-one-out"
-	case folds == 0 && n > 5000:
-		t.splits = t.all.folds(5, 1, groups)
-		return "a held-out fifth" + on
+	case folds == 0 && n > 2500: // as many fifths as hold out some 2,000 rows
+		t.splits = t.all.folds(5, (10_000+n-1)/n, groups)
+		return fmt.Sprintf("%d of 5 folds%s", len(t.splits), on)
 	default:
 		t.splits = t.all.folds(cmp.Or(folds, 5), math.MaxInt, groups)
 		return fmt.Sprintf("%d-fold cross-validation%s", len(t.splits), on)

@@ -170,3 +170,96 @@ func (p *problem) heldProduct(held inputs, size float64) solve.Product {
 	k := against[float32](p.Kernel, p.x)(p.run, held)
 	return func(dst, v solve.Vectors) { solve.Mul(p.run, dst, k, v) }
 }
+
+// with returns the same rows for a rough fit at another γ.
+func (p *problem) with(r *solve.Run, gamma float64) *problem {
+	q := *p
+	q.run, q.Kernel.Gamma, q.rough = r, gamma, true
+	return &q
+}
+
+// scores returns the validation score of each target at each alpha.
+func (t *tuner) scores(all *problem, alphas []float64) [][]float64 {
+	defer all.run.Scope()()
+	sums, total := t.noScores(len(alphas)), 0.0
+	if t.splits == nil {
+		total = all.total()
+		all.leaveOneOut(alphas, sums)
+	}
+	parts, atOnce := make([][][]float64, len(t.splits)), 1
+	if len(all.w) <= 5000 { // small fits use threads badly
+		atOnce = int(all.run.Spare() >> 29)
+	}
+	all.run.Fork(len(t.splits), atOnce, func(sub *solve.Run, i int) { parts[i] = t.scoreSplit(sub, t.splits[i], all.Kernel.Gamma, alphas) })
+	for i, part := range parts {
+		for k, scores := range part {
+			floats.Add(sums[k], scores)
+		}
+		total += floats.Sum(t.splits[i].held.weights)
+	}
+	for _, scores := range sums {
+		for k, sum := range scores {
+			if scores[k] = sum / total; notFinite(scores[k]) {
+				scores[k] = largestValue
+			}
+		}
+	}
+	return sums
+}
+
+func (t *tuner) noScores(alphas int) [][]float64 {
+	sums := make([][]float64, alphas)
+	for i := range sums {
+		sums[i] = make([]float64, max(1, t.y.Rows))
+	}
+	return sums
+}
+
+// scoreSplit returns the total loss on one split's held rows.
+func (t *tuner) scoreSplit(r *solve.Run, s split, gamma float64, alphas []float64) [][]float64 {
+	train, share, sums := s.train.with(r, gamma), 1.0, t.noScores(len(alphas))
+	if len(t.Lambda) > 0 { // λ, and not Nλ, is to stay the same
+		share = train.total() / t.total()
+	}
+	penalties := make([][]float64, len(alphas))
+	for i, alpha := range alphas {
+		penalties[i] = []float64{alpha * share}
+	}
+	if len(t.splits) == 1 && len(alphas) > 1 && t.Loss == Square && t.Coupling.Rows == 0 {
+		train.watch = race(train, s.held, len(alphas))
+	}
+	train.score(train.solve(penalties), s.held, sums)
+	return sums
+}
+
+// leaveOneOut adds to sums the exact square loss of leaving out each of the original rows.
+func (p *problem) leaveOneOut(alphas []float64, sums [][]float64) {
+	task, t := solve.Ridge{Y: p.y, Weights: p.w, Intercept: !p.NoIntercept}, p.y.Rows
+	var spectrum solve.Spectrum
+	if p.isPrimal() {
+		spectrum = task.FeatureSpectrum(p.run, dense[float64](p.run, p.x, p.constant()).Transpose())
+	} else if p.survey(); p.run.Err() == nil {
+		spectrum = task.KernelSpectrum(p.run, gram[float64](p.run, p.Kernel, p.x))
+	}
+	y := make([]float64, t)
+	for from, size := 0, max(1, (4<<20)/len(p.y.Data)); from < len(alphas) && p.run.Err() == nil; from += size {
+		part := alphas[from:min(len(alphas), from+size)]
+		task.Y, task.Alphas = blas.View(t*len(part), p.y.Cols, slices.Repeat(p.y.Data, len(part))), nil
+		for _, alpha := range part {
+			task.Alphas = append(task.Alphas, slices.Repeat([]float64{alpha}, t)...)
+		}
+		fitted, leverage := spectrum.LeaveOneOut(task)
+		for i, g := range p.group {
+			p.sample.target(y, i)
+			for system := range task.Alphas {
+				w := p.sample.weights[i]
+				// Where the leverage is 1 to rounding, the quotient would be noise.
+				miss := math.Inf(1)
+				if free := 1 - w*leverage.At(system, int(g)); free > 1e-9 {
+					miss = (y[system%t] - fitted.At(system, int(g))) / free
+				}
+				sums[from+system/t][system%t] += w * miss * miss
+			}
+		}
+	}
+}

@@ -20,17 +20,35 @@ var (
 // Results below about 2⁻⁶⁰ (2⁻⁵⁰⁰ in float64) are zero, so that a product of two is never subnormal:
 // those slow a matrix product down many times on some processors.
 func Exp[T Float](x []T, scale, shift T) {
-	n := whole(len(x))
-	pick[func([]T, T, T)](&exp32, &exp64)(x[:n], scale, shift)
-	expGo(x[n:], scale, shift)
+	if len(x) < 16 {
+		expGo(x, scale, shift)
+		return
+	}
+	fast := pick[func([]T, T, T)](&exp32, &exp64)
+	inPlace(x, func(from, to int) { fast(x[from:to], scale, shift) })
 }
 
 // ExpSum sets x[j] = exp(min(0, x[j] + bias[j] + shift)), with small results flushed as in Exp.
 func ExpSum[T Float](x, bias []T, shift T) {
-	n := whole(len(x))
-	bias = bias[:len(x)]
-	pick[func(_, _ []T, _ T)](&expSum32, &expSum64)(x[:n], bias, shift)
-	expSumGo(x[n:], bias[n:], shift)
+	if bias = bias[:len(x)]; len(x) < 16 {
+		expSumGo(x, bias, shift)
+		return
+	}
+	fast := pick[func(_, _ []T, _ T)](&expSum32, &expSum64)
+	inPlace(x, func(from, to int) { fast(x[from:to], bias[from:], shift) })
+}
+
+// inPlace covers at least 16 values with whole vectors: the last 16 are restored, and computed again.
+func inPlace[T Float](x []T, compute func(from, to int)) {
+	n := len(x)
+	if whole(n) == n {
+		compute(0, n)
+		return
+	}
+	last := [16]T(x[n-16:])
+	compute(0, whole(n))
+	copy(x[n-16:], last[:])
+	compute(n-16, n)
 }
 
 // Power sets x[j] = (x[j] + shift)^degree.

@@ -184,7 +184,7 @@ func chooseDelimiter(head []byte, decimal byte) rune {
 			continue
 		}
 		rows, width, share := records(head, delimiter)
-		if width > 1 && share >= 0.4 && (delimiter != ' ' || slices.ContainsFunc(rows[len(rows)-1].cells[1:], numeric) && share > 0.8) {
+		if width > 1 && share >= 0.4 && (delimiter != ' ' || slices.ContainsFunc(rows[len(rows)-1].cells[1:], numeric) && share > 0.7) {
 			return delimiter
 		}
 	}
