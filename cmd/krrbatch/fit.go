@@ -27,7 +27,7 @@ type fitCmd struct {
 	Task        string   `group:"Columns" enum:",regression,classification" default:"" placeholder:"T" help:"regression or classification. By default text labels, two distinct values or the loss decide."`
 
 	FitFlags
-	Scale        string    `group:"Model" placeholder:"S" help:"standard, minmax, center or none. The default is standard, and none for LIBSVM files."` //nolint:misspell // the value's spelling
+	Scale        string    `group:"Model" placeholder:"S" help:"standard, minmax, center or none. The default is standard, and none for LIBSVM files."`
 	Epsilon      float64   `group:"Model" default:"0.1" help:"The miss that --loss epsilon forgives."`
 	Series       []float64 `group:"Model" placeholder:"L" help:"The coefficients λ₀,λ₁,… of --kernel fourier."`
 	Matrix       string    `group:"Model" placeholder:"FILE" help:"R for --kernel operator, or M for --kernel inner-product."`

@@ -3,7 +3,6 @@ package solve
 import (
 	"math"
 	"slices"
-	"sync"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -38,66 +37,6 @@ func (f Features[T]) Design(sketch Sketch[T], cost float64) Design {
 
 func (f Features[T]) expansion(r *Run, weights Vectors) Solution {
 	return f.solution(r, weights, make([]float64, weights.Rows))
-}
-
-// SparseDesign returns sparse rows as their own features, with a diagonal preconditioner.
-func SparseDesign(x *blas.Sparse[float64], intercept bool) Design {
-	rows, cols := x.Dims()
-	f := Features[float64]{Cols: cols, Intercept: intercept}
-	each := func(i int, visit func(index []int32, values []float64)) {
-		if visit(x.Row(i)); intercept {
-			visit([]int32{int32(cols)}, []float64{1})
-		}
-	}
-	var values buffer[float64]
-	pass := func(r *Run, dst, weights Vectors, respond Response) (loss float64) {
-		v, lock := values.get(weights.Rows, rows), sync.Mutex{}
-		r.Spans(rows, 1024, func(_, from, to int) {
-			for k := range v.Rows {
-				for i, w := from, weights.Row(k); i < to; i++ {
-					sum := 0.0
-					each(i, func(index []int32, values []float64) {
-						for at, j := range index {
-							sum += w[j] * values[at]
-						}
-					})
-					v.Set(k, i, sum)
-				}
-			}
-			part := respond(from, v.ColRange(from, to))
-			lock.Lock()
-			defer lock.Unlock()
-			loss += part
-		})
-		r.Each(v.Rows, func(_, k int) {
-			out := dst.Row(k)
-			clear(out)
-			for i, slope := range v.Row(k) {
-				each(i, func(index []int32, values []float64) {
-					for at, j := range index {
-						out[j] += slope * values[at]
-					}
-				})
-			}
-		})
-		return loss
-	}
-	inverse := func(_ *Run, curvature []float64, shift float64) func(Vectors) {
-		diagonal := slices.Repeat([]float64{shift}, f.Width())
-		for i, c := range curvature {
-			each(i, func(index []int32, values []float64) {
-				for at, j := range index {
-					diagonal[j] += c * values[at] * values[at]
-				}
-			})
-		}
-		return func(v Vectors) {
-			for k := range v.Rows {
-				floats.Div(v.Row(k), diagonal)
-			}
-		}
-	}
-	return Design{f.Width(), cols, pass, inverse, 10, f.expansion}
 }
 
 // Smooth is the problem of minimising Σ loss + Alpha·‖f‖² for a convex loss with a derivative.

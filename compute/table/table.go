@@ -206,7 +206,7 @@ var foreign = map[string]string{
 	"PK\x03\x04":       "a zip archive, such as .xlsx or .npz; save the sheet as CSV, or the array with numpy.save",
 	"\xd0\xcf\x11\xe0": "an Excel file; save the sheet as CSV",
 	"PAR1":             "a Parquet file; save it as CSV or .npy",
-	"svm_type ":        "a LIBSVM model, not data; name the model first, and then the data",
+	"svm_type":         "a LIBSVM model, not data; name the model first, and then the data",
 }
 
 // Read reads the file at path, which may be compressed or "-". Close the table afterwards.

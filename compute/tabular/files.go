@@ -98,11 +98,11 @@ func (r *reader) labelled(f Files) (l labelled, err error) {
 // besides reads a file with a row for each of data's. That count settles whether a first row of words is a header.
 func (r *reader) besides(data *table.Table, path string, format table.Format) (*table.Table, error) {
 	t, err := r.read(path, format)
-	if t == nil || !exists(path) || !(t.Header && t.Rows() == data.Rows()-1 || !t.Header && t.Rows() == data.Rows()+1 && data.Header) {
-		return t, err
+	if t != nil && exists(path) && (t.Header && t.Rows() == data.Rows()-1 || !t.Header && t.Rows() == data.Rows()+1 && data.Header) {
+		format.Header = new(!t.Header)
+		return r.read(path, format)
 	}
-	format.Header = new(!t.Header)
-	return r.read(path, format)
+	return t, err
 }
 
 func (r *reader) data(s *table.Schema, l labelled) (learn.Data, error) {

@@ -108,7 +108,7 @@ type Info struct {
 	Inputs    int         `json:"inputs"`
 	Targets   []string    `json:"targets"`
 	Classes   []string    `json:"classes,omitempty"`
-	Centres   int         `json:"centers"` //nolint:misspell // as the flag is spelt
+	Centres   int         `json:"centers"`
 	Precision string      `json:"precision"`
 	// Norm is ‖f‖ in the kernel's space. A model from LIBSVM does not record it.
 	Norm      *float64  `json:"rkhs_norm,omitempty"`

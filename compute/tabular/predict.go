@@ -94,7 +94,7 @@ func (l layout) numbers(dst, values []float64) []float64 {
 	case l.Decisions || l.Classes == nil:
 		dst = append(dst, values...)
 	}
-	if l.Prediction.Probabilities {
+	if l.Probabilities {
 		dst = append(dst, make([]float64, len(l.Classes))...)
 		l.Model.Probabilities(dst[len(dst)-len(l.Classes):], values)
 	}

@@ -1,0 +1,222 @@
+package bench
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/markern/markern/compute/npy"
+	"github.com/markern/markern/internal/testkit"
+	"github.com/markern/markern/mmap"
+)
+
+// workload returns the path of one array of peers.py's workloads, made from the seed MARKERN_SEED.
+func workload(b *testing.B, name, part string) string {
+	path := filepath.Join(workDir, name+"."+part+".npy")
+	if _, err := os.Stat(path); err != nil {
+		pythonPeer(b, "make", workDir, cmp.Or(os.Getenv("MARKERN_SEED"), "1"))
+	}
+	return path
+}
+
+// scores is what eval and the peers print.
+type scores struct {
+	Seconds, RMSE, Accuracy float64
+	PerEpoch                float64 `json:"seconds_per_epoch"`
+	Iterations              int
+	Converged               bool
+}
+
+// fitAndEval runs both commands, and returns their total time, their peak memory and eval's output.
+func fitAndEval(b *testing.B, options string, train, test []string) usage {
+	model := filepath.Join(workDir, "model.krr")
+	fit := wordsJob(b, "fit "+options, append(train, "-o", model)...)
+	eval := wordsJob(b, "eval", append([]string{model}, test...)...)
+	if !decoded[scores](b, fit).Converged {
+		b.Errorf("%s: %s", options, fit.output)
+	}
+	return usage{seconds: fit.seconds + eval.seconds, peakMiB: max(fit.peakMiB, eval.peakMiB), output: eval.output}
+}
+
+func onWorkload(b *testing.B, name, options string) usage {
+	return fitAndEval(b, "--scale none "+options, []string{workload(b, name, "x"), "--targets", workload(b, name, "y")},
+		[]string{workload(b, name, "test_x"), "--targets", workload(b, name, "test_y")})
+}
+
+// fastest returns the best of a job's runs, since other work on the machine only ever adds time.
+func fastest(runs int, job func() usage) usage {
+	best := job()
+	for range runs - 1 {
+		if next := job(); next.seconds < best.seconds {
+			best = next
+		}
+	}
+	return best
+}
+
+// BenchmarkTables fits and predicts beside SciPy and scikit-learn. Their time leaves out starting and reading.
+func BenchmarkTables(b *testing.B) {
+	for _, c := range []struct{ name, peer, options string }{
+		{"housing", "cholesky", "--no-intercept --gamma 0.25 --alpha 0.3"},
+		{"wide", "cholesky", "--no-intercept --gamma 0.005 --alpha 0.1"},
+		{"tall", "sklearn", "--no-intercept --gamma 0.02 --alpha 1 --centres 3000"},
+		{"classes", "sklearn", "--loss hinge --gamma 0.05 -C 3"},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			ours := fastest(b.N, func() usage { return onWorkload(b, c.name, c.options) })
+			theirs := fastest(b.N, func() usage {
+				u := pythonPeer(b, c.name+"-"+c.peer, workDir)
+				u.seconds = decoded[scores](b, u).Seconds
+				return u
+			})
+			compare(b, ours, theirs)
+			compareScores(b, ours, theirs)
+		})
+	}
+}
+
+func compareScores(b *testing.B, ours, theirs usage) {
+	a, z := decoded[scores](b, ours), decoded[scores](b, theirs)
+	if a.Accuracy > 0 {
+		b.ReportMetric(100*a.Accuracy, "%-right")
+		b.ReportMetric(100*z.Accuracy, "peer-%-right")
+	} else {
+		b.ReportMetric(a.RMSE, "rmse")
+		b.ReportMetric(100*(a.RMSE/z.RMSE-1), "%-above-peer-rmse")
+	}
+}
+
+// BenchmarkDescent runs 1,960 epochs of Algorithm 1 with validation, beside one epoch of its dense form.
+func BenchmarkDescent(b *testing.B) {
+	ours := fastest(b.N, func() usage {
+		return wordsJob(b, "fit --kernel linear --scale none --no-intercept --lambda 0.05 --solver descent --epochs 1960 --patience 1960",
+			workload(b, "wide", "x"), "--targets", workload(b, "wide", "y"), "-o", filepath.Join(workDir, "model.krr"),
+			"--validation", workload(b, "wide", "test_x"), "--validation-targets", workload(b, "wide", "test_y"))
+	})
+	theirs := pythonPeer(b, "wide-descent", workDir)
+	theirs.seconds = decoded[scores](b, theirs).PerEpoch
+	compare(b, ours, theirs)
+	b.ReportMetric(float64(decoded[scores](b, ours).Iterations), "epochs")
+}
+
+// BenchmarkPenaltyPath chooses among 20 penalties from 0.01 to 10 and fits the best, beside fits at that one and at 0.3.
+func BenchmarkPenaltyPath(b *testing.B) {
+	var alphas []string
+	for i := range 20 {
+		alphas = append(alphas, fmt.Sprint(0.01*math.Pow(1000, float64(i)/19)))
+	}
+	seconds := func(alpha string) float64 {
+		return fastest(b.N, func() usage { return onWorkload(b, "housing", "--no-intercept --gamma 0.25 --alpha "+alpha) }).seconds
+	}
+	path := seconds(strings.Join(alphas, ","))
+	chosen := decoded[struct{ Alpha float64 }](b, wordsJob(b, "info", filepath.Join(workDir, "model.krr"))).Alpha
+	b.ReportMetric(path*1e9, "ns/op")
+	b.ReportMetric(path/seconds(fmt.Sprint(chosen)), "of-chosen")
+	b.ReportMetric(path/seconds("0.3"), "of-0.3")
+}
+
+// tallArray writes rows of 28 columns that mix 6 factors, and a target as the last column.
+func tallArray(b *testing.B, seed uint64, rows int) string {
+	path := filepath.Join(b.TempDir(), "rows.npy")
+	file, err := os.Create(path)
+	testkit.Must(b, err)
+	defer file.Close()
+	out, mix, rng, row := bufio.NewWriter(file), normalRows(1, 28, 6, 0.4), rand.New(rand.NewPCG(seed, 2)), make([]float64, 29)
+	out.Write(npy.AppendHeader(nil, rows, len(row)))
+	for range rows {
+		clear(row)
+		for k := range mix.Cols {
+			z := rng.NormFloat64()
+			for j := range mix.Rows {
+				row[j] += z * float64(mix.At(j, k))
+			}
+		}
+		row[28] = math.Sin(2*row[0]) + row[1]*row[2] + 0.1*rng.NormFloat64()
+		out.Write(mmap.Bytes(row))
+	}
+	testkit.Must(b, out.Flush())
+	return path
+}
+
+// BenchmarkUnderTwoGiB fits float64 arrays of 22 MiB and 1.1 GiB. The noise has an RMSE of 0.1.
+func BenchmarkUnderTwoGiB(b *testing.B) {
+	for _, c := range []struct {
+		name, options string
+		rows          int
+	}{{"exact", "--solver auto", 100_000}, {"nystrom", "--centres 3000", 5_000_000}} {
+		b.Run(c.name, func(b *testing.B) {
+			u := fitAndEval(b, "--memory 2GiB --target 29 --gamma 0.02 --alpha 1 "+c.options, []string{tallArray(b, 1, c.rows)}, []string{tallArray(b, 2, 10_000)})
+			b.ReportMetric(u.seconds*1e9, "ns/op")
+			b.ReportMetric(u.peakMiB, "peak-MiB")
+			b.ReportMetric(decoded[scores](b, u).RMSE, "rmse")
+		})
+	}
+}
+
+// BenchmarkRawFiles fits four fifths of a file with no option but the target, beside a grid search.
+func BenchmarkRawFiles(b *testing.B) {
+	for _, c := range [][2]string{{"winequality-red", "quality"}, {"california-housing", "median_house_value"}} {
+		b.Run(c[0], func(b *testing.B) {
+			lines := strings.Split(strings.TrimSpace(string(testkit.Content(b, testkit.Shared(b, "data/tables/"+c[0]+".csv")))), "\n")
+			header, rows, seed := lines[0]+"\n", lines[1:], uint64(1)
+			fmt.Sscan(os.Getenv("MARKERN_SEED"), &seed) //nolint:errcheck // without one it stays 1
+			rand.New(rand.NewPCG(seed, 3)).Shuffle(len(rows), func(i, j int) { rows[i], rows[j] = rows[j], rows[i] })
+			test := testkit.File(b, b.TempDir(), "test.csv", header+strings.Join(rows[:len(rows)/5], "\n"))
+			train := testkit.File(b, b.TempDir(), "train.csv", header+strings.Join(rows[len(rows)/5:], "\n"))
+			ours := fitAndEval(b, "--target "+c[1], []string{train}, []string{test})
+			theirs := run(b, exec.Command(peer(b, cmp.Or(os.Getenv("MARKERN_PYTHON"), "MARKERN_PYTHON")), "testdata/grid.py", train, test, c[1]))
+			compare(b, ours, theirs)
+			compareScores(b, ours, theirs)
+		})
+	}
+}
+
+// documents writes unit-length bags of about 60 words from 50,000, in two overlapping classes.
+func documents(b *testing.B, rows int) string {
+	rng, text := rand.New(rand.NewPCG(1, 4)), []byte{}
+	zipf := rand.NewZipf(rng, 1.1, 10, 49_999)
+	for range rows {
+		words, score := make([]uint64, 64), rng.NormFloat64()
+		for k := range words {
+			words[k] = zipf.Uint64()
+			score += math.Sin(float64(words[k]*words[k])) / 2
+		}
+		slices.Sort(words)
+		words, text = slices.Compact(words), fmt.Append(text, math.Copysign(1, score))
+		for _, word := range words {
+			text = fmt.Appendf(text, " %d:%.4f", word+1, 1/math.Sqrt(float64(len(words))))
+		}
+		text = append(text, '\n')
+	}
+	return testkit.File(b, b.TempDir(), "documents", string(text))
+}
+
+// BenchmarkSVMTrain fits small and sparse files beside svm-train.
+func BenchmarkSVMTrain(b *testing.B) {
+	for _, c := range []struct{ name, ours, theirs string }{
+		{"heart_scale", "--loss hinge --gamma 0.0769231 -C 1", "-c 1"},
+		{"svmguide1", "--loss hinge --gamma 0.25 -C 1", "-c 1"},
+		{"abalone_scale", "--loss epsilon --gamma 0.5 -C 10", "-s 3 -g 0.5 -c 10"},
+		{"abalone_scale", "--loss hinge --gamma 0.5 -C 10", "-g 0.5 -c 10"},
+		{"sparse", "--loss hinge --gamma 1 -C 1", "-g 1 -c 1"},
+		{"sparse", "--loss hinge --kernel linear -C 1", "-t 0 -c 1"},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			data, model := documents(b, 6000), filepath.Join(workDir, "model")
+			if c.name != "sparse" {
+				data = testkit.Shared(b, "data/tables/"+c.name)
+			}
+			compare(b, fastest(b.N, func() usage { return wordsJob(b, "fit "+c.ours, data, "-o", model) }), fastest(b.N, func() usage {
+				return run(b, exec.Command(peer(b, "svm-train"), append(strings.Fields(c.theirs), "-q", data, model)...))
+			}))
+		})
+	}
+}
