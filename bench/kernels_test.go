@@ -41,12 +41,12 @@ func sgemmRate(b *testing.B) (best float64) {
 	return best
 }
 
-func timedFit(b *testing.B, data learn.Data, o learn.Options) (seconds float64, report learn.Report) {
+func timedFit(b *testing.B, data learn.Data, o learn.Options) (seconds float64) {
 	o.Scale, o.NoIntercept = learn.None, true
 	start := time.Now()
-	_, report, err := learn.Fit(b.Context(), job.Env{}, data, o)
+	_, _, err := learn.Fit(b.Context(), job.Env{}, data, o)
 	testkit.Must(b, err)
-	return time.Since(start).Seconds(), report
+	return time.Since(start).Seconds()
 }
 
 // BenchmarkCholesky times whole fits, kernel included, and counts n³/3 + n²d flops. Four contexts of unit
@@ -61,8 +61,7 @@ func BenchmarkCholesky(b *testing.B) {
 			o := learn.Options{Kernel: kernel.Spec{Gamma: 0.25}, Alpha: []float64{1}, Solver: learn.Cholesky}
 			peak, seconds, n := sgemmRate(b), math.Inf(1), float64(c.n)
 			for b.Loop() {
-				took, _ := timedFit(b, data, o)
-				seconds = min(seconds, took)
+				seconds = min(seconds, timedFit(b, data, o))
 			}
 			rate := n * n * (n/3 + float64(c.cols)) / seconds / 1e9
 			b.ReportMetric(rate, "GFLOP/s")
@@ -105,7 +104,7 @@ func BenchmarkAutoBesideCholesky(b *testing.B) {
 			best := map[learn.Solver]float64{learn.Auto: math.Inf(1), learn.Cholesky: math.Inf(1)}
 			for b.Loop() {
 				for solver, seconds := range best {
-					took, _ := timedFit(b, data, learn.Options{Kernel: kernel.Spec{Kind: c.kind, Gamma: c.gamma}, Alpha: []float64{c.alpha}, Solver: solver})
+					took := timedFit(b, data, learn.Options{Kernel: kernel.Spec{Kind: c.kind, Gamma: c.gamma}, Alpha: []float64{c.alpha}, Solver: solver})
 					best[solver] = min(seconds, took)
 				}
 			}

@@ -130,7 +130,7 @@ func tallArray(b *testing.B, seed uint64, rows int) string {
 	testkit.Must(b, err)
 	defer file.Close()
 	out, mix, rng, row := bufio.NewWriter(file), normalRows(1, 28, 6, 0.4), rand.New(rand.NewPCG(seed, 2)), make([]float64, 29)
-	out.Write(npy.AppendHeader(nil, rows, len(row)))
+	_, _ = out.Write(npy.AppendHeader(nil, rows, len(row))) // Flush reports any error
 	for range rows {
 		clear(row)
 		for k := range mix.Cols {
@@ -140,7 +140,7 @@ func tallArray(b *testing.B, seed uint64, rows int) string {
 			}
 		}
 		row[28] = math.Sin(2*row[0]) + row[1]*row[2] + 0.1*rng.NormFloat64()
-		out.Write(mmap.Bytes(row))
+		_, _ = out.Write(mmap.Bytes(row))
 	}
 	testkit.Must(b, out.Flush())
 	return path
