@@ -3,9 +3,10 @@ package simd
 import "math"
 
 var (
-	peaks32  = variants[func(x, lanes []float32)]{Generic: peaksGo}
-	totals32 = variants[func(x, lanes []float32)]{Generic: totalsGo}
-	affine32 = variants[func(x []float32, scale, shift float32)]{Generic: affineGo}
+	peaks32     = variants[func(x, lanes []float32)]{Generic: peaksGo}
+	totals32    = variants[func(x, lanes []float32)]{Generic: totalsGo}
+	affine32    = variants[func(x []float32, scale, shift float32)]{Generic: affineGo}
+	addScaled32 = variants[func(y, x []float32, a float32)]{Generic: addScaledGo}
 )
 
 // Affine sets x[j] = scale·x[j] + shift.
@@ -13,6 +14,14 @@ func Affine(x []float32, scale, shift float32) {
 	n := whole(len(x))
 	affine32[active](x[:n], scale, shift)
 	affineGo(x[n:], scale, shift)
+}
+
+// AddScaled sets y[j] += a·x[j].
+func AddScaled(y []float32, a float32, x []float32) {
+	n := whole(len(y))
+	x = x[:len(y)]
+	addScaled32[active](y[:n], x, a)
+	addScaledGo(y[n:], x[n:], a)
 }
 
 // Softmax is the scratch space of a softmax, for one goroutine.
@@ -52,6 +61,12 @@ func totalsGo(x, lanes []float32) {
 		total += float64(v)
 	}
 	lanes[0] = float32(total)
+}
+
+func addScaledGo(y, x []float32, a float32) {
+	for j := range y {
+		y[j] += a * x[j]
+	}
 }
 
 func affineGo(x []float32, scale, shift float32) {

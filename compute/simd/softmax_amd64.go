@@ -20,6 +20,12 @@ func affine32AVX2(x []float32, scale float32, shift float32)
 //go:noescape
 func affine32AVX512(x []float32, scale float32, shift float32)
 
+//go:noescape
+func addScaled32AVX2(y []float32, x []float32, a float32)
+
+//go:noescape
+func addScaled32AVX512(y []float32, x []float32, a float32)
+
 func init() {
 	peaks32[AVX2] = peaks32AVX2
 	peaks32[AVX512] = peaks32AVX512
@@ -27,4 +33,6 @@ func init() {
 	totals32[AVX512] = totals32AVX512
 	affine32[AVX2] = affine32AVX2
 	affine32[AVX512] = affine32AVX512
+	addScaled32[AVX2] = addScaled32AVX2
+	addScaled32[AVX512] = addScaled32AVX512
 }

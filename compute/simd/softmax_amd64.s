@@ -267,3 +267,103 @@ test2:
 	JGE  loop2
 	VZEROUPPER
 	RET
+
+// func addScaled32AVX2(y []float32, x []float32, a float32)
+// Requires: AVX, FMA3
+TEXT ·addScaled32AVX2(SB), NOSPLIT, $0-52
+	MOVQ         y_base+0(FP), AX
+	MOVQ         x_base+24(FP), CX
+	VBROADCASTSS a+48(FP), Y15
+	MOVQ         y_len+8(FP), DX
+	JMP          test1
+
+loop1:
+	VMOVUPS     (AX), Y0
+	VMOVUPS     (CX), Y4
+	VFMADD231PS Y15, Y4, Y0
+	VMOVUPS     Y0, (AX)
+	VMOVUPS     32(AX), Y1
+	VMOVUPS     32(CX), Y5
+	VFMADD231PS Y15, Y5, Y1
+	VMOVUPS     Y1, 32(AX)
+	VMOVUPS     64(AX), Y2
+	VMOVUPS     64(CX), Y6
+	VFMADD231PS Y15, Y6, Y2
+	VMOVUPS     Y2, 64(AX)
+	VMOVUPS     96(AX), Y3
+	VMOVUPS     96(CX), Y7
+	VFMADD231PS Y15, Y7, Y3
+	VMOVUPS     Y3, 96(AX)
+	ADDQ        $0x00000080, AX
+	ADDQ        $0x00000080, CX
+	SUBQ        $0x00000020, DX
+
+test1:
+	CMPQ DX, $0x00000020
+	JGE  loop1
+	JMP  test2
+
+loop2:
+	VMOVUPS     (AX), Y0
+	VMOVUPS     (CX), Y4
+	VFMADD231PS Y15, Y4, Y0
+	VMOVUPS     Y0, (AX)
+	ADDQ        $0x00000020, AX
+	ADDQ        $0x00000020, CX
+	SUBQ        $0x00000008, DX
+
+test2:
+	CMPQ DX, $0x00000008
+	JGE  loop2
+	VZEROUPPER
+	RET
+
+// func addScaled32AVX512(y []float32, x []float32, a float32)
+// Requires: AVX, AVX512F
+TEXT ·addScaled32AVX512(SB), NOSPLIT, $0-52
+	MOVQ         y_base+0(FP), AX
+	MOVQ         x_base+24(FP), CX
+	VBROADCASTSS a+48(FP), Z15
+	MOVQ         y_len+8(FP), DX
+	JMP          test1
+
+loop1:
+	VMOVUPS     (AX), Z0
+	VMOVUPS     (CX), Z4
+	VFMADD231PS Z15, Z4, Z0
+	VMOVUPS     Z0, (AX)
+	VMOVUPS     64(AX), Z1
+	VMOVUPS     64(CX), Z5
+	VFMADD231PS Z15, Z5, Z1
+	VMOVUPS     Z1, 64(AX)
+	VMOVUPS     128(AX), Z2
+	VMOVUPS     128(CX), Z6
+	VFMADD231PS Z15, Z6, Z2
+	VMOVUPS     Z2, 128(AX)
+	VMOVUPS     192(AX), Z3
+	VMOVUPS     192(CX), Z7
+	VFMADD231PS Z15, Z7, Z3
+	VMOVUPS     Z3, 192(AX)
+	ADDQ        $0x00000100, AX
+	ADDQ        $0x00000100, CX
+	SUBQ        $0x00000040, DX
+
+test1:
+	CMPQ DX, $0x00000040
+	JGE  loop1
+	JMP  test2
+
+loop2:
+	VMOVUPS     (AX), Z0
+	VMOVUPS     (CX), Z4
+	VFMADD231PS Z15, Z4, Z0
+	VMOVUPS     Z0, (AX)
+	ADDQ        $0x00000040, AX
+	ADDQ        $0x00000040, CX
+	SUBQ        $0x00000010, DX
+
+test2:
+	CMPQ DX, $0x00000010
+	JGE  loop2
+	VZEROUPPER
+	RET

@@ -11,8 +11,12 @@ func totals32NEON(x []float32, lanes []float32)
 //go:noescape
 func affine32NEON(x []float32, scale float32, shift float32)
 
+//go:noescape
+func addScaled32NEON(y []float32, x []float32, a float32)
+
 func init() {
 	peaks32[NEON] = peaks32NEON
 	totals32[NEON] = totals32NEON
 	affine32[NEON] = affine32NEON
+	addScaled32[NEON] = addScaled32NEON
 }

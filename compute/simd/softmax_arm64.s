@@ -128,3 +128,48 @@ test2:
 	CMP $4, R1
 	BGE loop2
 	RET
+
+// func addScaled32NEON(y []float32, x []float32, a float32)
+TEXT ·addScaled32NEON(SB), NOSPLIT, $0-52
+	MOVD y_base+0(FP), R0
+	MOVD x_base+24(FP), R1
+	MOVWU a+48(FP), R15
+	VDUP R15, V15.S4
+	MOVD y_len+8(FP), R2
+	B test1
+loop1:
+	FMOVQ 0(R0), F0
+	FMOVQ 0(R1), F4
+	WORD $0x4e2fcc80 // FMLA V15.S4, V4.S4, V0.S4
+	FMOVQ F0, 0(R0)
+	FMOVQ 16(R0), F1
+	FMOVQ 16(R1), F5
+	WORD $0x4e2fcca1 // FMLA V15.S4, V5.S4, V1.S4
+	FMOVQ F1, 16(R0)
+	FMOVQ 32(R0), F2
+	FMOVQ 32(R1), F6
+	WORD $0x4e2fccc2 // FMLA V15.S4, V6.S4, V2.S4
+	FMOVQ F2, 32(R0)
+	FMOVQ 48(R0), F3
+	FMOVQ 48(R1), F7
+	WORD $0x4e2fcce3 // FMLA V15.S4, V7.S4, V3.S4
+	FMOVQ F3, 48(R0)
+	ADD $64, R0
+	ADD $64, R1
+	SUB $16, R2
+test1:
+	CMP $16, R2
+	BGE loop1
+	B test2
+loop2:
+	FMOVQ 0(R0), F0
+	FMOVQ 0(R1), F4
+	WORD $0x4e2fcc80 // FMLA V15.S4, V4.S4, V0.S4
+	FMOVQ F0, 0(R0)
+	ADD $16, R0
+	ADD $16, R1
+	SUB $4, R2
+test2:
+	CMP $4, R2
+	BGE loop2
+	RET

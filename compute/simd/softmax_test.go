@@ -25,3 +25,17 @@ func TestSoftmaxMatchesItsFormula(t *testing.T) {
 		}
 	})
 }
+
+func TestAddScaledMatchesItsTwin(t *testing.T) {
+	atEachLevel(t, func(t *testing.T) {
+		rng := rand.New(rand.NewPCG(7, 8))
+		for n := range 150 {
+			x, got := uniform[float32](rng, n, -1, 1), uniform[float32](rng, n+20, -1, 1)
+			want := slices.Clone(got)
+			AddScaled(got[:n], 0.5, x) // a power of two, so that a fused product rounds alike
+			if addScaledGo(want[:n], x, 0.5); !slices.Equal(got, want) {
+				t.Fatalf("of %d: got %v, want %v", n, got, want)
+			}
+		}
+	})
+}

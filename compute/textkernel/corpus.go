@@ -14,14 +14,8 @@ import (
 	"github.com/markern/markern/mmap"
 )
 
-const (
-	// Vectors from a narrow window predict the next word best.
-	vectorWindow = 2
-	// A word that occurs once gets no vector of its own, so that the model learns what to do with <unk>.
-	vectorMinCount = 2
-	// spareWords is how many words of a vector file, from its start, a model keeps although its text lacks them.
-	spareWords = 200_000
-)
+// spareWords is how many words of a vector file, from its start, a model keeps although its text lacks them.
+const spareWords = 200_000
 
 // read gives the model its two lexicons and its word vectors, and returns the samples to train and to validate on.
 func (m *Model) read(ctx context.Context, ws *job.Workspace, inputs []string, o Options) (training, validation samples, err error) {
@@ -89,13 +83,13 @@ func vectorsFor(ctx context.Context, ws *job.Workspace, lexicon text.Lexicon, tr
 		v, _, err = embed.Read(ctx, ws.Env(), o.Vectors, 0)
 		return v, err
 	}
-	counts, names := make([]int, lexicon.Vocabulary.Len()), make([]text.ID, lexicon.Vocabulary.Len())
-	for _, id := range train {
-		if counts[id]++; counts[id] >= vectorMinCount || id < text.FirstWord || o.Outputs == Embedding {
-			names[id] = id
-		}
+	// A vector that is trained long, or on a few occurrences, memorises the words that follow them in this very
+	// text, and the model then trusts it too far. A narrow window predicts the next word best.
+	options := embed.Options{Window: 2, Rate: 0.05, Epochs: max(5, min(10, 100_000_000/len(train))), Seed: o.Learn.Seed, Markers: true}
+	if o.Outputs == OneHot {
+		train = train.withoutRare(lexicon.Vocabulary.Len())
 	}
-	v, _, err = embed.Train(ctx, ws, text.StreamOf(lexicon, slices.Clone(train).rename(names)), embed.Options{Window: vectorWindow, Rate: 0.05, Seed: o.Learn.Seed, Markers: true})
+	v, _, err = embed.Train(ctx, ws, text.StreamOf(lexicon, train), options)
 	return v, err
 }
 

@@ -4,12 +4,12 @@ import (
 	"errors"
 	"math"
 	"math/rand/v2"
-	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/markern/markern/blas"
 	"github.com/markern/markern/compute/job"
+	"github.com/markern/markern/compute/learn"
 	"github.com/markern/markern/compute/simd"
 	"github.com/markern/markern/compute/solve"
 	"github.com/markern/markern/mmap"
@@ -19,7 +19,7 @@ const (
 	// An epoch has this many rounds, or more if one would pass longestRound steps. Validation follows each.
 	roundsInEpoch, longestRound = 3, 1000
 	// Validation looks at this many positions at most, so many at a time.
-	mostValidated, validationRows = 20_000, 256
+	mostValidated, validationRows = 10_000, 256
 	// A round must lower the validation loss by this much to count as progress.
 	progress = 1e-3
 )
@@ -27,19 +27,19 @@ const (
 // descent fits a softmax by stochastic descent on the logistic loss. It returns a running average of its
 // iterates, taken where that did best on the validation text.
 //
-// Each set of parameters is one matrix: W, with a row for each feature, and below it U, with a row for each word.
+// Each set of parameters is one matrix: A, with a row for each centre, and below it U, with a row for each word.
 type descent struct {
 	*history
 	plan
-	r     *solve.Run
-	basis *basis
-	seed  uint64
+	r        *solve.Run
+	basis    *basis
+	whitener whitener
+	seed     uint64
 
 	training, validation samples
-	stored, validated    blas.Matrix[float32] // their features; those of the training text only if they fit
 
 	current, average, best blas.Matrix[float32]
-	squares                []float32 // the running mean square of the gradient of each row of U, and last of W
+	squares                []float32 // the running mean square of the gradient of each row of U, and last of A
 	batch
 }
 
@@ -50,33 +50,30 @@ type history struct {
 	Stalled      int // rounds since the last progress
 }
 
-func newDescent(r *solve.Run, b *basis, training, validation samples, p plan, seed uint64, reserved int64) *descent {
-	d := &descent{history: &history{}, plan: p, r: r, basis: b, seed: seed, training: training, validation: validation.thinned(mostValidated)}
-	if r.Err() != nil {
+func newDescent(r *solve.Run, e encoder, training, validation samples, p plan, o learn.Options) *descent {
+	d := &descent{history: &history{}, plan: p, r: r, seed: o.Seed, training: training, validation: validation.thinned(mostValidated)}
+	if d.basis, d.whitener = newBasis(r, e, o.Kernel, training, p.centres, o.Seed); r.Err() != nil {
 		return d
 	}
-	m, words, counts := len(b.centres), int(training.words), training.counts()
-	if 4*int64(training.len())*int64(m) <= (r.Spare()-reserved)/4 {
-		d.stored = b.stored(r, training)
-	}
-	d.validated, d.squares, d.batch = b.stored(r, d.validation), make([]float32, words+1), newBatch(counts, p, m, r.Env.Threads)
-	d.current, d.average, d.best = solve.Alloc[float32](r, m+words, p.rank), solve.Alloc[float32](r, m+words, p.rank), solve.Alloc[float32](r, m+words, p.rank)
+	m, words, counts := len(d.basis.centres), int(training.words), training.counts()
+	d.squares, d.batch = make([]float32, words+1), newBatch(counts, p, m, r.Env.Threads)
+	d.current, d.average, d.best = solve.Alloc[float32](r, m+words, p.rank), solve.Alloc[float32](r, m+words, p.rank), blas.New[float32](m+words, p.rank)
 	// A word's output starts as its vector, so that like words are predicted alike, and its intercept as its frequency.
-	random := rand.New(rand.NewPCG(seed, streamOutputs))
+	random := rand.New(rand.NewPCG(o.Seed, streamOutputs))
 	for id, n := range counts {
 		u := d.current.Row(m + id)
 		for j := range u {
 			u[j] = float32(0.3 * random.NormFloat64() / math.Sqrt(float64(p.rank)))
 		}
-		copy(u, b.encoder.vectors.Row(id))
+		copy(u, e.vectors.Row(id))
 		u[len(u)-1] = float32(math.Log((n + 0.5) / float64(training.len())))
 	}
 	copy(d.average.Data, d.current.Data)
 	return d
 }
 
-// split returns W and U.
-func (d *descent) split(parameters blas.Matrix[float32]) (w, u blas.Matrix[float32]) {
+// split returns A and U.
+func (d *descent) split(parameters blas.Matrix[float32]) (a, u blas.Matrix[float32]) {
 	m := len(d.basis.centres)
 	return parameters.RowRange(0, m), parameters.RowRange(m, parameters.Rows)
 }
@@ -133,13 +130,13 @@ func (d *descent) blend(share float32) {
 	d.r.Spans(d.average.Rows, 256, func(_, from, to int) {
 		average := d.average.RowRange(from, to).Data
 		simd.Affine(average, 1-share, 0)
-		addScaled(average, share, d.current.RowRange(from, to).Data)
+		simd.AddScaled(average, share, d.current.RowRange(from, to).Data)
 	})
 }
 
 // judge ends a round. Descent ends once Patience times so many rounds, less one, have brought no progress.
 func (d *descent) judge(trainingLoss float64, rounds int) {
-	loss, least := d.loss(d.average, d.validation, d.validated), math.Inf(1)
+	loss, least := d.loss(d.average, d.validation), math.Inf(1)
 	if d.Best > 0 {
 		least = d.Validation[d.Best-1]
 	}
@@ -157,19 +154,13 @@ func (d *descent) judge(trainingLoss float64, rounds int) {
 	d.StoppedEarly = d.Stalled >= max(2, d.Patience*rounds-1)
 }
 
-// loss returns the mean logistic loss over the whole vocabulary. The features of s may be left empty.
-func (d *descent) loss(parameters blas.Matrix[float32], s samples, features blas.Matrix[float32]) float64 {
-	w, u := d.split(parameters)
-	sums := make([]float64, s.len()/validationRows+1)
+// loss returns the mean logistic loss over the whole vocabulary.
+func (d *descent) loss(parameters blas.Matrix[float32], s samples) float64 {
+	model, sums := d.model(parameters), make([]float64, s.len()/validationRows+1)
 	d.r.Spans(s.len(), validationRows, func(worker, from, to int) {
 		own := &d.workers[worker]
-		scores, ψ := sized(&own.scores, to-from, u.Rows), sized(&own.features, to-from, w.Rows)
-		if features.Rows > 0 {
-			ψ = features.RowRange(from, to)
-		} else {
-			d.basis.features(ψ, s.span(from, to), &own.points)
-		}
-		logits(scores, sized(&own.values, to-from, d.rank), ψ, w, u)
+		scores := sized(&own.scores, to-from, model.outputs.Rows)
+		model.score(scores, s.span(from, to).contexts(), own)
 		for i := range scores.Rows {
 			own.Apply(scores.Row(i))
 			sums[from/validationRows] -= math.Log(float64(scores.At(i, int(s.target(from+i)))))
@@ -178,22 +169,8 @@ func (d *descent) loss(parameters blas.Matrix[float32], s samples, features blas
 	return floats.Sum(sums) / float64(s.len())
 }
 
-// model turns the best weights into coefficients of the centres, A = R⁻ᵀ·W, and moves the mean into the intercepts.
-func (d *descent) model() *softmax {
-	w, u := d.split(d.best)
-	coef, outputs := w.Transpose(), blas.Clone[float32](u)
-	clear(coef.Row(d.rank - 1))
-	blas.Trsm(blas.Right, d.basis.factor, coef)
-	shift := make([]float32, d.rank)
-	for j := range shift {
-		shift[j] = float32(blas.Dot(coef.Row(j), d.basis.mean))
-	}
-	for id := range outputs.Rows {
-		outputs.Row(id)[d.rank-1] -= float32(blas.Dot(outputs.Row(id), shift))
-	}
-	centres := slices.Clone(d.basis.centres)
-	for i, context := range centres {
-		centres[i] = slices.Clone(context) // so that the model does not keep the whole text
-	}
-	return &softmax{Rank: d.rank, centres: centres, points: d.basis.points, coef: coef.Transpose(), outputs: outputs}
+// model views a set of parameters as a model.
+func (d *descent) model(parameters blas.Matrix[float32]) *softmax {
+	coef, outputs := d.split(parameters)
+	return &softmax{Rank: d.rank, basis: d.basis, coef: coef, outputs: outputs}
 }

@@ -24,6 +24,7 @@ import (
 // A model with a penalty then has the sections of a learn.Model. One fitted by SGD has:
 //
 //	centres  uint32: for each centre, how many words its context has, and then their ids
+//	mean     float32: each centre's mean kernel value
 //	coef     float32: a row of the rank's length for each centre
 //	outputs  float32: such a row for each predicted id
 //
@@ -44,6 +45,7 @@ func (m *Model) Write(ctx context.Context, env job.Env, out *job.Output) error {
 			centres = append(append(centres, text.ID(len(context))), context...)
 		}
 		w.Add("centres", mmap.Bytes(centres))
+		w.Add("mean", mmap.Bytes(s.mean))
 		w.Add("coef", mmap.Bytes(s.coef.Data))
 		w.Add("outputs", mmap.Bytes(s.outputs.Data))
 	} else {
@@ -160,10 +162,12 @@ func matrix(f *container.File, name string, rows int) (blas.Matrix[float32], err
 
 func (m *Model) loadSoftmax(f *container.File) (sound bool, err error) {
 	s := m.Softmax
-	data, err := f.Bytes("centres")
-	if err != nil {
+	data, errCentres := f.Bytes("centres")
+	mean, errMean := f.Bytes("mean")
+	if err := cmp.Or(errCentres, errMean); err != nil {
 		return false, err
 	}
+	s.basis = &basis{encoder: m.Encoder, spec: m.Kernel, mean: mmap.Cast[float32](mean)}
 	for ids := mmap.Cast[text.ID](data); len(ids) > 0; ids = ids[1+ids[0]:] {
 		if int(ids[0]) >= len(ids) || !below(ids[1:1+ids[0]], m.Encoder.vectors.Rows) {
 			return false, nil
@@ -174,7 +178,7 @@ func (m *Model) loadSoftmax(f *container.File) (sound bool, err error) {
 		s.outputs, err = matrix(f, "outputs", m.Predicted)
 	}
 	s.points = m.Encoder.points(m.Kernel, s.centres, new([]float32))
-	return s.Rank > 0 && s.coef.Cols == s.Rank && s.outputs.Cols == s.Rank, err
+	return len(s.mean) == len(s.centres) && s.Rank > 0 && s.coef.Cols == s.Rank && s.outputs.Cols == s.Rank, err
 }
 
 func (m *Model) loadPenalised(f *container.File) (sound bool, err error) {

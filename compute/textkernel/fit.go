@@ -12,7 +12,7 @@ import (
 )
 
 // Report tells how a fit went. Under SGD, Curves has an entry for each round, of which an epoch has several, and
-// TrainLoss is measured on at most 20,000 of the samples.
+// TrainLoss is measured on at most 10,000 of the samples.
 type Report struct {
 	learn.Report
 	Info

@@ -7,7 +7,6 @@ import (
 	"github.com/markern/markern/compute/learn"
 	"github.com/markern/markern/compute/lm"
 	"github.com/markern/markern/compute/nextword"
-	"github.com/markern/markern/compute/simd"
 	"github.com/markern/markern/compute/text"
 )
 
@@ -86,10 +85,8 @@ func (k kernelPart) NewSession() nextword.Session {
 
 type session struct {
 	*Model
-	dense          nextword.Dense
-	softmax        simd.Softmax
-	scores, points []float32
-	buffers        [2][]float32
+	dense nextword.Dense
+	scratch
 }
 
 // Predict scores many contexts in each matrix product.
@@ -103,10 +100,10 @@ func (s *session) Predict(contexts [][]text.ID, visit func(int, nextword.Distrib
 		}
 		for i := range part {
 			row := scores.Row(i)
-			if set(row, never, impossible); s.Softmax != nil {
-				s.softmax.Apply(row)
+			if set(row, never, impossible); s.Penalised == nil {
+				s.Apply(row)
 			} else {
-				s.Penalised.normalise(row, len(row)-len(never), &s.softmax)
+				s.Penalised.normalise(row, len(row)-len(never), &s.scratch.Softmax)
 			}
 			set(row, never, 0)
 			s.dense.Probabilities = row
@@ -117,10 +114,10 @@ func (s *session) Predict(contexts [][]text.ID, visit func(int, nextword.Distrib
 }
 
 func (s *session) score(scores blas.Matrix[float32], contexts [][]text.ID) error {
-	if s.Softmax == nil {
+	if s.Penalised != nil {
 		return s.scorePenalised(scores, contexts)
 	}
-	s.Softmax.score(scores, s.Encoder.points(s.Kernel, contexts, &s.points), &s.buffers)
+	s.Model.Softmax.score(scores, contexts, &s.scratch)
 	return nil
 }
 

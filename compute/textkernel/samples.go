@@ -57,6 +57,30 @@ func (p passage) rename(names []text.ID) passage {
 	return p
 }
 
+// withoutRare returns a copy in which the words that occur under five times are <unk>, or as many of the rarest
+// as make up a tenth of the text.
+func (p passage) withoutRare(ids int) passage {
+	const enough = 5
+	counts, names := make([]int, ids), make([]text.ID, ids)
+	for _, id := range p {
+		counts[id]++
+	}
+	var tokens [enough + 1]int // of the words with each count
+	for _, n := range counts {
+		tokens[min(n, enough)] += n
+	}
+	least := 1
+	for lost := tokens[1]; least < enough && lost <= len(p)/10; lost += tokens[least] {
+		least++
+	}
+	for id, n := range counts {
+		if n >= least || id < int(text.FirstWord) {
+			names[id] = text.ID(id)
+		}
+	}
+	return slices.Clone(p).rename(names)
+}
+
 // samples is the positions of a passage whose words a model learns to predict.
 type samples struct {
 	passage passage

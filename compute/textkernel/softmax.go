@@ -8,8 +8,8 @@ import (
 
 	"github.com/markern/markern/blas"
 	"github.com/markern/markern/compute/job"
-	"github.com/markern/markern/compute/kernel"
 	"github.com/markern/markern/compute/learn"
+	"github.com/markern/markern/compute/simd"
 	"github.com/markern/markern/compute/solve"
 	"github.com/markern/markern/compute/text"
 )
@@ -19,16 +19,22 @@ import (
 type softmax struct {
 	Rank int `json:"rank"` // the length of u_w, whose last element is the word's intercept
 
-	centres [][]text.ID
-	points  kernel.Points[float32]
-	coef    blas.Matrix[float32] // a row for each centre, whose last element is zero
+	*basis
+	coef    blas.Matrix[float32] // a row for each centre, whose last element is unused
 	outputs blas.Matrix[float32] // u_w for each predicted id
 }
 
+// scratch is one goroutine's space for scoring.
+type scratch struct {
+	simd.Softmax
+	points, features, values, scores []float32
+}
+
 // score fills a row of logits for each context.
-func (s *softmax) score(scores blas.Matrix[float32], x kernel.Points[float32], buffers *[2][]float32) {
-	k, f := sized(&buffers[0], x.Len(), s.coef.Rows), sized(&buffers[1], x.Len(), s.Rank)
-	logits(scores, f, x.Against(s.points).Tile(k, 0, 0), s.coef, s.outputs)
+func (s *softmax) score(scores blas.Matrix[float32], contexts [][]text.ID, own *scratch) {
+	k := sized(&own.features, len(contexts), s.coef.Rows)
+	s.features(k, contexts, &own.points)
+	logits(scores, sized(&own.values, len(contexts), s.Rank), k, s.coef, s.outputs)
 }
 
 // logits sets f = (features·weights, 1) and scores = f·outputsᵀ.
@@ -52,17 +58,17 @@ func planFor(s samples, o learn.Options) plan {
 	if s.words > 10_000 {
 		p.rank = 256
 	}
-	p.Batch = min(s.len(), cmp.Or(p.Batch, min(1024, max(32, s.len()/160))))
+	p.Batch = min(s.len(), cmp.Or(p.Batch, min(4096, max(32, s.len()/80))))
 	p.Epochs, p.Patience, p.Rate = cmp.Or(p.Epochs, 20), cmp.Or(p.Patience, 1), cmp.Or(p.Rate, 0.5)
 	return p
 }
 
-// bytes is the memory of a fit, without the stored features of the training text.
-func (p plan) bytes(training, validation samples, e encoder, workers int) int64 {
+// bytes is the memory of a fit.
+func (p plan) bytes(training samples, e encoder, workers int) int64 {
 	m, words := min(p.centres, training.len()), int(training.words)
 	fixed := len(e.vectors.Data) + 6*len(training.passage) + m*m + 5*(m+words)*p.rank
 	choosing := (sketchRows+2)*m*m + (sketchRows+1)*m*min(e.width(), 4096)
-	descending := (min(validation.len(), mostValidated)+p.Batch)*m + 2*p.Batch*min(words, 2*p.Batch+drawn) + workers*validationRows*words
+	descending := (p.Batch+workers*validationRows)*m + 2*p.Batch*min(words, 2*p.Batch+drawn) + workers*validationRows*words
 	return 4*int64(fixed+max(choosing, descending)) + 32<<20
 }
 
@@ -70,10 +76,10 @@ func (p plan) bytes(training, validation samples, e encoder, workers int) int64 
 func (m *Model) fitSoftmax(r *solve.Run, training, validation samples, o Options) (report learn.Report, err error) {
 	defer r.Scope()()
 	p, e := planFor(training, o.Learn), newEncoder(o, m.Encoder.vectors)
-	for o.Learn.Centres == 0 && p.centres > 256 && p.bytes(training, validation, e, r.Env.Threads) > r.Spare() {
+	for o.Learn.Centres == 0 && p.centres > 256 && p.bytes(training, e, r.Env.Threads) > r.Spare() {
 		p.centres /= 2
 	}
-	needed := p.bytes(training, validation, e, r.Env.Threads)
+	needed := p.bytes(training, e, r.Env.Threads)
 	if _, err := r.Env.Fit(fmt.Sprintf("a model of %d words on %d centres (see --centers and --max-vocab)", training.words, p.centres), needed, 1); err != nil {
 		return report, err
 	}
@@ -85,13 +91,13 @@ func (m *Model) fitSoftmax(r *solve.Run, training, validation samples, o Options
 	m.Encoder, m.Kernel = newEncoder(o, m.Encoder.vectors), o.Learn.Kernel
 	r.Notef("kernel %s on %s; solver: stochastic descent on up to %d Nyström centres, rank %d, in %s; the result is approximate",
 		m.Kernel, m.Encoder, p.centres, p.rank, job.Bytes(needed))
-	d := newDescent(r, newBasis(r, m.Encoder, m.Kernel, training, p.centres, o.Learn.Seed), training, validation, p, o.Learn.Seed, needed)
+	d := newDescent(r, m.Encoder, training, validation, p, o.Learn)
 	if d.run(); r.Err() != nil {
 		return report, r.Err()
 	}
-	m.Softmax = d.model()
+	m.Softmax = d.model(d.best)
 	report = learn.Report{Solver: SGD, Converged: d.StoppedEarly, Rows: training.len(), Iterations: d.Steps, Curves: &d.Curves}
-	if report.TrainLoss = d.loss(d.best, training.thinned(mostValidated), blas.Matrix[float32]{}); !report.Converged && validation.len() > 0 && o.Learn.Schedule.Epochs == 0 && p.Epochs > 3 {
+	if report.TrainLoss = d.loss(d.best, training.thinned(mostValidated)); !report.Converged && o.Learn.Schedule.Epochs == 0 && p.Epochs > 3 {
 		r.Env.Warn(fmt.Sprintf("validation was still improving after %d epochs; raise --epochs", p.Epochs))
 	}
 	report.Objective = report.TrainLoss
@@ -105,7 +111,7 @@ const trialSamples, trialCentres, trialValidated = 60_000, 512, 4000
 func (m *Model) choose(r *solve.Run, training, validation samples, o Options) Options {
 	decays, gammas := []float64{o.Decay}, o.Learn.Gammas
 	if o.Aggregate == "" && o.Decay == 0 && o.Context > 1 {
-		decays = []float64{0.4, 0.6, 0.8}
+		decays = []float64{0.5, 0.65, 0.8}
 	}
 	if len(gammas) == 0 {
 		gammas = []float64{o.Learn.Kernel.Gamma}
@@ -123,8 +129,7 @@ func (m *Model) choose(r *solve.Run, training, validation samples, o Options) Op
 	p, losses := planFor(training, learn.Options{Centres: trialCentres, Schedule: solve.Schedule{Epochs: 2}}), make([]float64, len(trials))
 	phase, end := r.Begin("choosing settings", len(trials), "trials")
 	r.Fork(len(trials), 1, func(r *solve.Run, i int) {
-		e, seed := newEncoder(trials[i], m.Encoder.vectors), o.Learn.Seed
-		d := newDescent(r, newBasis(r, e, trials[i].Learn.Kernel, training, p.centres, seed), training, validation, p, seed, p.bytes(training, validation, e, r.Env.Threads))
+		d := newDescent(r, newEncoder(trials[i], m.Encoder.vectors), training, validation, p, trials[i].Learn)
 		if d.run(); r.Err() == nil {
 			losses[i] = slices.Min(d.Validation)
 		}

@@ -25,22 +25,17 @@ type batch struct {
 	words   []uint32 // in this step's softmax
 	columns []int32  // for each id, its place in words plus one
 
-	ψ, f, dF, dW      blas.Matrix[float32]
-	u, dU, δ          []float32
-	losses, dWSquares []float64
-	workers           []worker
-}
-
-type worker struct {
-	simd.Softmax
-	points, features, values, scores []float32
+	k, f, dF, dA, dW blas.Matrix[float32]
+	u, dU, δ         []float32
+	losses           []float64
+	workers          []scratch
 }
 
 func newBatch(counts []float64, p plan, m, workers int) batch {
 	b := batch{
-		columns: make([]int32, len(counts)), logChances: make([]float32, len(counts)), workers: make([]worker, workers),
-		ψ: blas.New[float32](p.Batch, m), f: blas.New[float32](p.Batch, p.rank), dF: blas.New[float32](p.Batch, p.rank), dW: blas.New[float32](m, p.rank),
-		losses: make([]float64, p.Batch), dWSquares: make([]float64, m),
+		columns: make([]int32, len(counts)), logChances: make([]float32, len(counts)), workers: make([]scratch, workers),
+		k: blas.New[float32](p.Batch, m), f: blas.New[float32](p.Batch, p.rank), dF: blas.New[float32](p.Batch, p.rank),
+		dA: blas.New[float32](m, p.rank), dW: blas.New[float32](m, p.rank), losses: make([]float64, p.Batch),
 	}
 	if len(counts) <= wholeUpTo {
 		for id := range counts {
@@ -93,7 +88,7 @@ func (d *descent) step(rows []int) float64 {
 	s := d.training
 	s.at = solve.Gather(s.at, rows)
 	d.draw(s, rand.NewPCG(d.seed, streamSteps+uint64(d.Steps)))
-	w, all := d.split(d.current)
+	a, all := d.split(d.current)
 	u, dU, δ := sized(&d.u, len(d.words), d.rank), sized(&d.dU, len(d.words), d.rank), sized(&d.δ, len(rows), len(d.words))
 	for column, id := range d.words {
 		copy(u.Row(column), all.Row(int(id)))
@@ -102,14 +97,9 @@ func (d *descent) step(rows []int) float64 {
 
 	// Forward, and back as far as f: δ = p − y, and ∂f = δ·U.
 	d.r.Spans(len(rows), d.share(len(rows)), func(worker, from, to int) {
-		own, ψ := &d.workers[worker], d.ψ.RowRange(from, to)
-		if d.stored.Rows == 0 {
-			d.basis.features(ψ, s.span(from, to), &own.points)
-		}
-		for i := from; i < to && d.stored.Rows > 0; i++ {
-			copy(d.ψ.Row(i), d.stored.Row(rows[i]))
-		}
-		logits(δ.RowRange(from, to), d.f.RowRange(from, to), ψ, w, u)
+		own, k := &d.workers[worker], d.k.RowRange(from, to)
+		d.basis.features(k, s.span(from, to).contexts(), &own.points)
+		logits(δ.RowRange(from, to), d.f.RowRange(from, to), k, a, u)
 		for i := from; i < to; i++ {
 			p, y := δ.Row(i), d.columns[s.target(i)]-1
 			own.Apply(p)
@@ -127,25 +117,20 @@ func (d *descent) step(rows []int) float64 {
 		blas.Gemm(blas.TN, 1, δ.ColRange(from, to), d.f, 0, dU.RowRange(from, to))
 		for column := from; column < to; column++ {
 			id, gradient := d.words[column], dU.Row(column)
-			addScaled(all.Row(int(id)), -d.stride(&d.squares[id], squaredLength(gradient), outputStep), gradient)
+			simd.AddScaled(all.Row(int(id)), -d.stride(&d.squares[id], squaredLength(gradient), outputStep), gradient)
 		}
 	})
 
-	// The features are white, so one step size suits all of W.
-	clear(d.dWSquares)
-	d.r.Spans(w.Rows, d.share(w.Rows), func(_, from, to int) {
-		blas.Gemm(blas.TN, 1, d.ψ.ColRange(from, to), d.dF, 0, d.dW.RowRange(from, to))
-		d.dWSquares[from] = float64(squaredLength(d.dW.RowRange(from, to).Data))
+	// Once the features are white, one step size suits all the coefficients.
+	d.r.Spans(a.Rows, d.share(a.Rows), func(_, from, to int) {
+		blas.Gemm(blas.TN, 1, d.k.ColRange(from, to), d.dF, 0, d.dA.RowRange(from, to))
 	})
-	stride := d.stride(&d.squares[all.Rows], float32(floats.Sum(d.dWSquares)), weightStep)
-	d.r.Spans(w.Rows, d.share(w.Rows), func(_, from, to int) {
-		addScaled(w.RowRange(from, to).Data, -stride, d.dW.RowRange(from, to).Data)
-	})
+	d.whitener.addBack(d.r, a, -d.stride(&d.squares[all.Rows], d.whitener.apply(d.r, d.dW, d.dA), weightStep), d.dW)
 	return floats.Sum(d.losses) / float64(len(rows))
 }
 
-// At a rate of 1 and a batch of 512, a word's output and all of W move this far in a typical step.
-const outputStep, weightStep = 0.05, 16
+// At a rate of 1 and a batch of 512, a word's output and the whitened coefficients move this far in a typical step.
+const outputStep, weightStep = 0.07, 16
 
 // stride updates a running mean of squared gradients, and returns the factor that gives a typical one this length.
 func (d *descent) stride(mean *float32, square float32, length float64) float32 {
@@ -155,11 +140,7 @@ func (d *descent) stride(mean *float32, square float32, length float64) float32 
 
 var firstRow = []uint32{0}
 
-// addScaled sets y += a·x, for a padded length.
-func addScaled(y []float32, a float32, x []float32) {
-	(&simd.Table{Width: len(x), Data: x}).Gather(y, firstRow, []float32{a})
-}
-
+// squaredLength takes a padded length.
 func squaredLength(x []float32) float32 {
 	var square [1]float32
 	(&simd.Table{Width: len(x), Data: x}).Dots(square[:], firstRow, x)

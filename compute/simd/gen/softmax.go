@@ -6,6 +6,7 @@ func init() {
 		{"peaks", []string{"x []T", "lanes []T"}, single, func(m machine) { reduce(m, maximum) }},
 		{"totals", []string{"x []T", "lanes []T"}, single, func(m machine) { reduce(m, add) }},
 		{"affine", []string{"x []T", "scale T", "shift T"}, single, affine},
+		{"addScaled", []string{"y []T", "x []T", "a T"}, single, addScaled},
 	}})
 }
 
@@ -26,6 +27,20 @@ func reduce(m machine, o op) {
 		m.do(o, 3, 3, v)
 	}
 	m.store(3, lanes, 0)
+}
+
+func addScaled(m machine) {
+	const term, a = 4, 15
+	y, x := m.base("y"), m.base("x")
+	m.scalar(a, "a")
+	sweep(m, m.length("y"), []reg{y, x}, func(vectors vec) {
+		for v := range vectors {
+			m.load(v, y, int(v))
+			m.load(term+v, x, int(v))
+			m.do(mulAdd, v, term+v, a)
+			m.store(v, y, int(v))
+		}
+	})
 }
 
 func affine(m machine) {
