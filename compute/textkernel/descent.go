@@ -134,7 +134,7 @@ func (d *descent) blend(share float32) {
 	})
 }
 
-// judge ends a round. Descent ends once Patience times so many rounds, less one, have brought no progress.
+// judge ends a round. Descent ends once Patience times so many rounds have brought no progress.
 func (d *descent) judge(trainingLoss float64, rounds int) {
 	loss, least := d.loss(d.average, d.validation), math.Inf(1)
 	if d.Best > 0 {
@@ -151,7 +151,7 @@ func (d *descent) judge(trainingLoss float64, rounds int) {
 	if loss < least-progress {
 		d.Stalled = 0
 	}
-	d.StoppedEarly = d.Stalled >= max(2, d.Patience*rounds-1)
+	d.StoppedEarly = d.Stalled >= d.Patience*rounds
 }
 
 // loss returns the mean logistic loss over the whole vocabulary.

@@ -21,6 +21,7 @@ const wholeUpTo, drawn = 2000, 1024
 type batch struct {
 	noise      embed.Sampler // nil for the whole softmax
 	logChances []float32
+	outputStep float64
 
 	words   []uint32 // in this step's softmax
 	columns []int32  // for each id, its place in words plus one
@@ -33,7 +34,7 @@ type batch struct {
 
 func newBatch(counts []float64, p plan, m, workers int) batch {
 	b := batch{
-		columns: make([]int32, len(counts)), logChances: make([]float32, len(counts)), workers: make([]scratch, workers),
+		outputStep: outputStep, columns: make([]int32, len(counts)), logChances: make([]float32, len(counts)), workers: make([]scratch, workers),
 		k: blas.New[float32](p.Batch, m), f: blas.New[float32](p.Batch, p.rank), dF: blas.New[float32](p.Batch, p.rank),
 		dA: blas.New[float32](m, p.rank), dW: blas.New[float32](m, p.rank), losses: make([]float64, p.Batch),
 	}
@@ -52,7 +53,7 @@ func newBatch(counts []float64, p plan, m, workers int) batch {
 		missed := float64(p.Batch)*math.Log1p(-n/tokens) + drawn*math.Log1p(-weights[id]/total)
 		b.logChances[id] = float32(math.Log(-math.Expm1(missed)))
 	}
-	b.noise = embed.NewSampler(weights)
+	b.noise, b.outputStep = embed.NewSampler(weights), sampledOutputStep
 	return b
 }
 
@@ -117,7 +118,7 @@ func (d *descent) step(rows []int) float64 {
 		blas.Gemm(blas.TN, 1, δ.ColRange(from, to), d.f, 0, dU.RowRange(from, to))
 		for column := from; column < to; column++ {
 			id, gradient := d.words[column], dU.Row(column)
-			simd.AddScaled(all.Row(int(id)), -d.stride(&d.squares[id], squaredLength(gradient), outputStep), gradient)
+			simd.AddScaled(all.Row(int(id)), -d.stride(&d.squares[id], squaredLength(gradient), d.outputStep), gradient)
 		}
 	})
 
@@ -129,8 +130,9 @@ func (d *descent) step(rows []int) float64 {
 	return floats.Sum(d.losses) / float64(len(rows))
 }
 
-// At a rate of 1 and a batch of 512, a word's output and the whitened coefficients move this far in a typical step.
-const outputStep, weightStep = 0.07, 16
+// At a rate of 1 and a batch of 512, the whitened coefficients and a word's output move this far in a typical
+// step. Under a sampled loss most words take few steps, so they take longer ones.
+const weightStep, outputStep, sampledOutputStep = 16, 0.05, 0.08
 
 // stride updates a running mean of squared gradients, and returns the factor that gives a typical one this length.
 func (d *descent) stride(mean *float32, square float32, length float64) float32 {
