@@ -3,17 +3,14 @@ package bench
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
-	"time"
 
-	"github.com/markern/markern/blas"
 	"github.com/markern/markern/compute/embed"
 	"github.com/markern/markern/compute/textkernel"
 	"github.com/markern/markern/internal/testkit"
@@ -111,8 +108,8 @@ func stories(b *testing.B, options string) (head, vectors string) {
 	return head, vectors
 }
 
-// thesisFit fits the first 20,000 four-word contexts of the stories or, without those, of generated text.
-func thesisFit(b *testing.B, options string) (usage, textkernel.Report) {
+// thesisFit fits the first four-word contexts of the stories or, without those, of generated text, and takes the faster of two runs.
+func thesisFit(b *testing.B, samples int, options string) (usage, textkernel.Report) {
 	var corpus, vectors string
 	if os.Getenv("MARKERN_SHARED") != "" {
 		corpus, vectors = stories(b, "")
@@ -121,8 +118,10 @@ func thesisFit(b *testing.B, options string) (usage, textkernel.Report) {
 		corpus, vectors = testkit.File(b, b.TempDir(), "zipf.txt", testkit.Zipf(1, 200_000, 2000)), filepath.Join(b.TempDir(), "zipf.bin")
 		wordsJob(b, "vectors train --epochs 5", corpus, "-o", vectors)
 	}
-	ours := wordsJob(b, "text fit --min-count 20 --oov skip --max-samples 20000 --context 4 --no-intercept "+options,
-		corpus, "--vectors", vectors, "-o", filepath.Join(b.TempDir(), "model.krr"))
+	options += fmt.Sprint(" --min-count 20 --oov skip --context 4 --no-intercept --max-samples ", samples)
+	ours := fastest(2, func() usage {
+		return wordsJob(b, "text fit "+options, corpus, "--vectors", vectors, "-o", filepath.Join(b.TempDir(), "model.krr"))
+	})
 	b.ReportMetric(ours.seconds*1e9, "ns/op")
 	return ours, decoded[textkernel.Report](b, ours)
 }
@@ -133,12 +132,10 @@ func BenchmarkThesisDescent(b *testing.B) {
 	if os.Getenv("MARKERN_SHARED") != "" {
 		options += " --validation-docs 1000:1100"
 	}
-	ours, report := thesisFit(b, options)
+	ours, report := thesisFit(b, 20_000, options)
 	b.ReportMetric(float64(report.Iterations), "epochs")
 	if os.Getenv("MARKERN_PYTHON") != "" {
-		dir := b.TempDir()
-		pythonPeer(b, "make", dir)
-		theirs := pythonPeer(b, "wide-descent", dir)
+		theirs := pythonPeer(b, "wide-descent", filepath.Dir(workload(b, "wide", "x")))
 		theirs.seconds = decoded[struct {
 			Epoch float64 `json:"seconds_per_epoch"`
 		}](b, theirs).Epoch
@@ -147,32 +144,17 @@ func BenchmarkThesisDescent(b *testing.B) {
 }
 
 // BenchmarkThesisCholesky times the whole job of a Gaussian fit, and counts only the flops that its distinct rows need:
-// half the kernel matrix, the factorisation and one solve.
+// half the kernel matrix, the factorisation and one solve. In the stories, the longer run has 20,000 of those.
 func BenchmarkThesisCholesky(b *testing.B) {
-	ours, report := thesisFit(b, "--aggregate concat --kernel gaussian --gamma 0.125 --alpha 0.3 --solver cholesky")
-	n, d := float64(report.DistinctRows), float64(report.Dim)
-	rate, peak := (n*n*4*d+n*n*n/3+2*n*n*d)/ours.seconds/1e9, sgemmOnEveryCore()
-	b.ReportMetric(n, "rows")
-	b.ReportMetric(rate, "GFLOP/s")
-	b.ReportMetric(peak, "sgemm-GFLOP/s")
-	b.ReportMetric(rate/peak, "share-of-sgemm")
-}
-
-// sgemmOnEveryCore returns the best of three rates, in GFLOP/s.
-func sgemmOnEveryCore() (best float64) {
-	const n = 3072
-	a, products := blas.View(n, n, slices.Repeat([]float32{0.5}, n*n)), make([]blas.Matrix[float32], runtime.GOMAXPROCS(0))
-	for i := range products {
-		products[i] = blas.New[float32](n, n)
+	for _, samples := range []int{20_000, 24_900} {
+		b.Run(fmt.Sprint(samples), func(b *testing.B) {
+			ours, report := thesisFit(b, samples, "--aggregate concat --kernel gaussian --gamma 0.125 --alpha 0.3 --solver cholesky")
+			n, d := float64(report.DistinctRows), float64(report.Dim)
+			rate, peak := (n*n*4*d+n*n*n/3+2*n*n*d)/ours.seconds/1e9, sgemmRate(b)
+			b.ReportMetric(n, "rows")
+			b.ReportMetric(rate, "GFLOP/s")
+			b.ReportMetric(peak, "sgemm-GFLOP/s")
+			b.ReportMetric(rate/peak, "share-of-sgemm")
+		})
 	}
-	for range 3 {
-		var cores sync.WaitGroup
-		start := time.Now()
-		for _, c := range products {
-			cores.Go(func() { blas.Gemm(blas.NT, 1, a, a, 0, c) })
-		}
-		cores.Wait()
-		best = max(best, 2*n*n*n*float64(len(products))/time.Since(start).Seconds()/1e9)
-	}
-	return best
 }

@@ -56,7 +56,7 @@ var palette = []color.RGBA{
 }
 
 const (
-	panelWidth, panelHeight = 5 * vg.Inch, 3.6 * vg.Inch
+	panelWidth, panelHeight = 6 * vg.Inch, 3.6 * vg.Inch
 	panelsInRow             = 3
 	margin                  = 10
 )
@@ -107,6 +107,18 @@ func (f Figure) build() *plot.Plot {
 	return p
 }
 
+// draw puts the legend beside the axes, where it hides no data.
+func (f Figure) draw(c draw.Canvas) {
+	p := f.build()
+	legend, width := p.Legend, min(p.Legend.Rectangle(c).Size().X, c.Size().X/2)
+	if p.Legend = plot.NewLegend(); width > 0 {
+		legend.Left = true
+		legend.Draw(draw.Crop(c, c.Size().X-width, 0, 0, -2*margin))
+		c = draw.Crop(c, 0, -width-2*margin, 0, 0)
+	}
+	p.Draw(c)
+}
+
 // logarithmic rescales an axis if that is wanted and the axis has a range to show.
 func logarithmic(axis *plot.Axis, wanted bool) {
 	if wanted && axis.Min < axis.Max {
@@ -128,7 +140,7 @@ func Write(w io.Writer, format string, figures ...Figure) error {
 	}
 	tiles := draw.Tiles{Rows: rows, Cols: columns, PadX: 2 * margin, PadY: margin, PadTop: margin, PadBottom: margin, PadLeft: margin, PadRight: 2 * margin}
 	for i, f := range figures {
-		f.build().Draw(tiles.At(draw.New(canvas), i%columns, i/columns))
+		f.draw(tiles.At(draw.New(canvas), i%columns, i/columns))
 	}
 	_, err = canvas.WriteTo(w)
 	return err

@@ -31,7 +31,7 @@ func TestAwkwardSeriesAreDrawn(t *testing.T) {
 		t.Fatal(err)
 	}
 	data, _ := os.ReadFile(path)
-	if size, err := png.DecodeConfig(bytes.NewReader(data)); err != nil || size.Width != 1950 || size.Height != 936 {
+	if size, err := png.DecodeConfig(bytes.NewReader(data)); err != nil || size.Width != 2340 || size.Height != 936 {
 		t.Errorf("got %+v, %v; want two rows of three panels", size, err)
 	}
 }

@@ -1,8 +1,11 @@
 package textkernel
 
 import (
+	"context"
+
 	"github.com/markern/markern/blas"
 	"github.com/markern/markern/compute/container"
+	"github.com/markern/markern/compute/job"
 	"github.com/markern/markern/compute/kernel"
 	"github.com/markern/markern/compute/learn"
 	"github.com/markern/markern/compute/lm"
@@ -115,7 +118,7 @@ func (s *session) Predict(contexts [][]text.ID, visit func(int, nextword.Distrib
 
 func (s *session) score(scores blas.Matrix[float32], contexts [][]text.ID) error {
 	if s.Penalised != nil {
-		return s.scorePenalised(scores, contexts)
+		return s.scorePenalised(context.Background(), job.Env{Threads: 1}, scores, contexts)
 	}
 	s.Model.Softmax.score(scores, contexts, &s.scratch)
 	return nil

@@ -55,7 +55,7 @@ func (m *Model) fitPenalised(ctx context.Context, ws *job.Workspace, training, v
 	if o.Learn.Loss == learn.Logistic {
 		p.Temperature = 1
 	}
-	return report, m.calibrate(training, validation)
+	return report, m.calibrate(ctx, ws.Env(), training, validation)
 }
 
 // data presents samples as (4.63) and (4.64).
@@ -90,8 +90,8 @@ func (m *Model) data(s samples, o Options) learn.Data {
 const impossible = -1e30
 
 // scorePenalised fills a row of scores for each context: cosines with the words' vectors, or one-hot outputs.
-func (m *Model) scorePenalised(scores blas.Matrix[float32], contexts [][]text.ID) error {
-	values, err := m.Penalised.functions.Predict(context.Background(), job.Env{Threads: 1}, m.Encoder.rows(contexts))
+func (m *Model) scorePenalised(ctx context.Context, env job.Env, scores blas.Matrix[float32], contexts [][]text.ID) error {
+	values, err := m.Penalised.functions.Predict(ctx, env, m.Encoder.rows(contexts))
 	if err != nil {
 		return err
 	}
@@ -143,9 +143,9 @@ func (p *penalised) normalise(row []float32, possible int, scratch *simd.Softmax
 
 // calibrate chooses the one number that turns scores into probabilities, unless it was given. The temperature
 // of cosines does not overfit, and may be chosen on the training text; the background needs validation text.
-func (m *Model) calibrate(training, validation samples) error {
+func (m *Model) calibrate(ctx context.Context, env job.Env, training, validation samples) error {
 	p := m.Penalised
-	knob, candidates := &p.Background, []float64{0.001, 0.003, 0.01, 0.02, 0.04, 0.07, 0.1, 0.15, 0.2, 0.3, 0.5}
+	setting, candidates := &p.Background, []float64{0.001, 0.003, 0.01, 0.02, 0.04, 0.07, 0.1, 0.15, 0.2, 0.3, 0.5}
 	switch {
 	case m.Outputs == OneHot && validation.len() == 0 && p.Temperature == 0:
 		p.Background = 0.1
@@ -153,7 +153,7 @@ func (m *Model) calibrate(training, validation samples) error {
 	case m.Outputs == OneHot && validation.len() == 0, m.Loss == learn.Square && p.Temperature > 0:
 		return nil
 	case m.Outputs == Embedding:
-		knob, candidates = &p.Temperature, nil
+		setting, candidates = &p.Temperature, nil
 		for τ := 1.0; τ > 0.01; τ *= 0.85 {
 			candidates = append(candidates, τ)
 		}
@@ -161,14 +161,14 @@ func (m *Model) calibrate(training, validation samples) error {
 			validation = training
 		}
 	}
-	s := validation.thinned(min(4096, 1+(8<<20)/m.Predicted))
+	s := validation.thinned(min(1024, 1+(8<<20)/m.Predicted))
 	scores, row, losses := blas.New[float32](s.len(), m.Predicted), make([]float32, m.Predicted), make([]float64, len(candidates))
-	if err := m.scorePenalised(scores, s.contexts()); err != nil {
+	if err := m.scorePenalised(ctx, env, scores, s.contexts()); err != nil {
 		return err
 	}
 	var scratch simd.Softmax
 	for k, value := range candidates {
-		*knob = value
+		*setting = value
 		for i := range s.len() {
 			copy(row, scores.Row(i))
 			set(row, m.never(), impossible)
@@ -176,6 +176,6 @@ func (m *Model) calibrate(training, validation samples) error {
 			losses[k] -= math.Log(float64(row[s.target(i)]))
 		}
 	}
-	*knob = candidates[slices.Index(losses, slices.Min(losses))]
+	*setting = candidates[slices.Index(losses, slices.Min(losses))]
 	return nil
 }
