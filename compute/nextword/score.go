@@ -5,9 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"math"
-	"slices"
 	"strconv"
 
 	"github.com/tidwall/gjson"
@@ -61,7 +59,9 @@ func (s *sums) add(o sums) {
 
 func (s sums) total() float64 { return s.logProb + s.unknownLogProb }
 
-func (s sums) perplexity() float64 { return math.Pow(10, -s.total()/float64(max(s.tokens, 1))) }
+func (s sums) perplexity() float64 {
+	return math.Exp(-math.Ln10 * s.total() / float64(max(s.tokens, 1)))
+}
 
 // Summary sums up scored text. What is infinite is nil.
 type Summary struct {
@@ -91,7 +91,7 @@ func Score(ctx context.Context, env job.Env, p Predictor, inputs []string, out *
 	if options.Words && options.Filter.limits() || options.Filter.Invert && !options.Filter.limits() {
 		return Summary{}, job.UsageError("--drop needs a limit such as --max-perplexity, and no limit goes with --words")
 	}
-	r := &reporter{ScoreOptions: options, out: out, words: p.Lexicon().Vocabulary.Len(), length: p.Context(), histogram: map[uint32]int64{}}
+	r := &reporter{ScoreOptions: options, out: out, words: p.Lexicon().Vocabulary.Len(), length: p.Context(), histogram: make([]int64, 1<<(31-histogramShift))}
 	pages := make([]page, job.Slots(env.Workers()))
 	err := scoreText(ctx, env, p, inputs, options.Format, options.OOV, func(slot int, s *scored) error {
 		if pages[slot].ready = s.settled && !s.Open; pages[slot].ready {
@@ -128,8 +128,8 @@ type reporter struct {
 	open            document // which the last batch left unfinished
 	all             sums
 	documents, kept int64
-	left            int64            // unknown words that were dropped or skipped
-	histogram       map[uint32]int64 // of the documents' perplexities, by their leading bits as float32
+	left            int64   // unknown words that were dropped or skipped
+	histogram       []int64 // of the documents' perplexities, by their leading bits as float32
 }
 
 type document struct {
@@ -266,7 +266,7 @@ func appendNumber(dst []byte, x float64, infinite string) []byte {
 func (r *reporter) finish(p *page, dropped int) error {
 	for _, d := range p.documents {
 		if r.all.add(d); d.tokens > 0 {
-			r.histogram[math.Float32bits(float32(d.perplexity()))>>histogramShift]++
+			r.histogram[math.Float32bits(float32(d.perplexity()))<<1>>1>>histogramShift]++
 		}
 	}
 	r.documents, r.kept, r.left = r.documents+int64(len(p.documents)), r.kept+p.kept, r.left+p.skipped+int64(dropped)
@@ -293,9 +293,9 @@ func (r *reporter) summary() Summary {
 		total += n
 	}
 	percents := []int64{1, 5, 10, 25, 50, 75, 90, 95, 99}
-	for _, bin := range slices.Sorted(maps.Keys(r.histogram)) {
-		middle := math.Float32frombits(bin<<histogramShift | 1<<(histogramShift-1))
-		for below += r.histogram[bin]; len(percents) > 0 && 100*below >= percents[0]*total; percents = percents[1:] {
+	for bin, n := range r.histogram {
+		middle := math.Float32frombits(uint32(bin)<<histogramShift | 1<<(histogramShift-1))
+		for below += n; n > 0 && len(percents) > 0 && 100*below >= percents[0]*total; percents = percents[1:] {
 			s.Quantiles[fmt.Sprintf("%02d", percents[0])] = finite(float64(middle))
 		}
 	}

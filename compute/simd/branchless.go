@@ -12,6 +12,6 @@ func Bit(b bool) int {
 }
 
 // Select returns a if cond holds, and otherwise b.
-func Select[T ~int | ~int32 | ~uint32 | ~uint64](cond bool, a, b T) T {
+func Select[T ~int | ~int32 | ~int64 | ~uint32 | ~uint64](cond bool, a, b T) T {
 	return b ^ (a^b)&-T(Bit(cond))
 }

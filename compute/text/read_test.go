@@ -258,13 +258,3 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
-
-func TestWordBitsAgreesWithIsSpace(t *testing.T) {
-	for b := range 256 {
-		for _, other := range []uint64{0, 0x2020202020202020, ^uint64(0)} {
-			if inWord := wordBits(other&^(0xff<<24)|uint64(b)<<24)>>3&1 == 1; inWord == IsSpace(byte(b)) {
-				t.Errorf("byte %#x among %#x", b, other)
-			}
-		}
-	}
-}

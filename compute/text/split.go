@@ -4,6 +4,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/markern/markern/compute/simd"
 	"github.com/markern/markern/mmap"
 )
 
@@ -14,38 +15,39 @@ func isBlank(text []byte) bool {
 	return !slices.ContainsFunc(text, func(b byte) bool { return !IsSpace(b) })
 }
 
-// wordBits has bit i set if byte i of eight is part of a word.
-func wordBits(eight uint64) uint64 {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	low := eight &^ highs
-	// Adding 0x80-n to a 7-bit byte sets its high bit if it is at least n.
-	notNul, notBlank := low+0x7f*ones, (low^' '*ones)+0x7f*ones
-	notControl := ^(low + (0x80-'\t')*ones) | (low + (0x80-'\r'-1)*ones)
-	return (eight | notNul&notBlank&notControl) & highs * 0x0002040810204081 >> 56
-}
-
-// SplitWords pads buffer with spaces, and returns it with the words in it.
-// It finds the edges of words 64 bytes at a time, with no branch for each byte or word.
+// SplitWords pads buffer with at least 64 spaces, and returns it with its words, in the space of words.
+// It finds their edges 64 bytes at a time, with no branch for each byte or word.
 func SplitWords(buffer []byte, words []Span) ([]byte, []Span) {
 	for padded := len(buffer)&^63 + 128; len(buffer) < padded; {
 		buffer = append(buffer, ' ')
 	}
-	edges, n := mmap.Cast[uint32](mmap.Bytes(words[:cap(words)])), 0
-	var inWord uint64
-	for at := 0; at < len(buffer); at += 64 {
-		if len(edges) < n+64 {
-			words = slices.Grow(words[:cap(words)], 32)
-			edges = mmap.Cast[uint32](mmap.Bytes(words[:cap(words)]))
-		}
-		var mask uint64
-		block := (*[64]byte)(buffer[at:])
-		for i := 0; i < 64; i += 16 {
-			mask |= (wordBits(le.Uint64(block[i:])) | wordBits(le.Uint64(block[i+8:]))<<8) << i
-		}
-		changes := mask ^ (mask<<1 | inWord)
-		for inWord = mask >> 63; changes != 0; changes &= changes - 1 {
-			edges[n] = uint32(at + bits.TrailingZeros64(changes))
-			n++
+	var (
+		masks  [64]uint64
+		inWord uint64
+		n      int // edges
+	)
+	for at := 0; at < len(buffer); {
+		block := masks[:min(len(masks), (len(buffer)-at)/64)]
+		simd.WordBits(block, buffer[at:])
+		words = slices.Grow(words[:(n+1)/2], 32*len(block)+16)
+		edges := mmap.Cast[uint32](mmap.Bytes(words[:cap(words)]))
+		for _, mask := range block {
+			changes := mask ^ (mask<<1 | inWord)
+			end := n + bits.OnesCount64(changes)
+			// Writing some edges too many is cheaper than a loop of a length that cannot be predicted.
+			for ; n < end; n += 8 {
+				eight := (*[8]uint32)(edges[n:])
+				edge := func(i int) { eight[i], changes = uint32(at+bits.TrailingZeros64(changes)), changes&(changes-1) }
+				edge(0)
+				edge(1)
+				edge(2)
+				edge(3)
+				edge(4)
+				edge(5)
+				edge(6)
+				edge(7)
+			}
+			n, at, inWord = end, at+64, mask>>63
 		}
 	}
 	return buffer, words[:n/2]

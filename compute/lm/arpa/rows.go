@@ -75,17 +75,14 @@ func (r *Rows) parse(order int) error {
 }
 
 // number returns the value of a field, Never for minus infinity, and NaN if it is no number.
-// Nearly all are -d.dddddddd, with up to eight decimals, which are read at once.
+// Nearly all are -d.ddd, with up to 16 decimals, which are read eight at a time.
 func (r *Rows) number(field text.Span) float32 {
-	const zeros, highs = 0x3030303030303030, 0x8080808080808080
-	b, decimals := r.Buffer[field.Start:][:11], uint(field.End-field.Start-3)
-	if decimals-1 < 8 && b[0] == '-' && b[1]-'0' < 10 && b[2] == '.' {
-		digits := (binary.LittleEndian.Uint64(b[3:]) ^ zeros) & (^uint64(0) >> (64 - 8*decimals))
-		if (digits+0x7676767676767676|digits)&highs == 0 {
-			digits = (digits*10 + digits>>8) & 0x00ff00ff00ff00ff
-			digits = (digits*100 + digits>>16) & 0x0000ffff0000ffff
-			digits = (digits*10000 + digits>>32) & 0xffffffff
-			return float32(-1e-8 * float64(int64(digits)+int64(b[1]-'0')*1e8))
+	b, decimals := r.Buffer[field.Start:][:19], uint(field.End-field.Start-3)
+	if decimals-1 < 16 && b[0] == '-' && b[1]-'0' < 10 && b[2] == '.' {
+		first, ok := eightDigits(b[3:], min(decimals, 8))
+		second, okSecond := eightDigits(b[11:], max(decimals, 8)-8)
+		if ok && okSecond {
+			return float32(-1e-16 * float64((int64(b[1]-'0')*1e8+first)*1e8+second))
 		}
 	}
 	if b[0] == '0' && field.End == field.Start+1 {
@@ -99,4 +96,12 @@ func (r *Rows) number(field text.Span) float32 {
 		return float32(math.NaN())
 	}
 	return float32(x)
+}
+
+// eightDigits returns the value of the first n bytes of b followed by zeros, if they are digits.
+func eightDigits(b []byte, n uint) (value int64, ok bool) {
+	digits := (binary.LittleEndian.Uint64(b) ^ 0x3030303030303030) & (1<<(8*n) - 1)
+	pairs := digits * (10<<8 + 1) >> 8 & 0x00ff00ff00ff00ff
+	fours := pairs * (100<<16 + 1) >> 16 & 0x0000ffff0000ffff
+	return int64(fours * (10000<<32 + 1) >> 32), (digits+0x7676767676767676|digits)&0x8080808080808080 == 0
 }

@@ -29,6 +29,9 @@ func (w *writer) resolve(k *worker, h *wideProbs) error {
 		if h.err == nil {
 			w.interpolate(k, p.top)
 			h.words, h.probs, k.probs[0] = k.words.clone(), k.probs[0], nil
+			if k.oversized() {
+				*k = worker{}
+			}
 		}
 	})
 	return h.err

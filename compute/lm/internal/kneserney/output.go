@@ -37,6 +37,7 @@ type piece struct {
 	slot       [ngram.MaxOrder]int64    // of its first list
 	out        [ngram.MaxOrder]trie.Packer
 	compressed []byte
+	oversized bool
 }
 
 // levelManifest is what the survey noted of one level of a part.
@@ -176,6 +177,9 @@ func (w *writer) descend(i int) (under *wideProbs) {
 func (w *writer) writes(length int) bool { return w.only == 0 || w.only == length+1 }
 
 func (w *writer) prepare(p *piece) error {
+	if p.oversized {
+		*p = piece{}
+	}
 	item := w.next
 	w.next++
 	if item < w.slices {
@@ -226,6 +230,9 @@ func (w *writer) encode(k *worker, p *piece) (err error) {
 			w.match(k, p, length)
 			w.format.encodeLevel(k, p, length)
 		}
+	}
+	if p.oversized = k.oversized(); p.oversized {
+		*k = worker{}
 	}
 	if w.only > 0 && err == nil {
 		out := &p.out[w.only-1]

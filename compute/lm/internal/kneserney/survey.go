@@ -88,8 +88,8 @@ type surveyor struct {
 	places      []uint32
 }
 
-// rowMemory is about what a tree and the findings take for each row.
-const rowMemory = 96
+// rowMemory is about what a tree and what is made from it take for each row.
+const rowMemory = 128
 
 func (e *estimator) runSurvey(ctx context.Context) error {
 	manifests, errManifests := e.ws.File("manifests")
@@ -130,7 +130,9 @@ func (e *estimator) runSurvey(ctx context.Context) error {
 		if err := surveyors[worker].read(e.counts.Table, e.parts[i]); err != nil {
 			return err
 		}
-		e.examine(&surveyors[worker], &slots[slot])
+		if e.examine(&surveyors[worker], &slots[slot]); surveyors[worker].oversized() {
+			surveyors[worker] = surveyor{}
+		}
 		return nil
 	}, func(slot, i int) error {
 		phase.Add(1)
@@ -265,7 +267,9 @@ func (g *gatherer) closeTo(length int) error {
 		w := g.Open[len(g.Open)-1]
 		g.Open = g.Open[:len(g.Open)-1]
 		g.surveyor.widen(g.parts[w.Part].Context, &w.Rows)
-		g.examine(&g.surveyor, &g.findings)
+		if g.examine(&g.surveyor, &g.findings); g.surveyor.oversized() {
+			g.surveyor = surveyor{}
+		}
 		if err := g.record(w.Part, &g.findings, &w.Rows); err != nil {
 			return err
 		}

@@ -16,9 +16,9 @@
 //	top row      w + 1, probability
 //
 // Unigram rows are indexed by id, and one more closes the last range. A list of up to six
-// rows has that many as its size, and falling keys. A longer one has size 7: its first row
+// rows has that many as its size, and rising keys. A longer one has size 7: its first row
 // holds its length as the key, and an ordered hash table follows, in which key 0 is empty
-// and a search ends at the first key that is not above the word's.
+// and a search ends at the first other key that is not below the word's.
 //
 // A log10 probability is a float32 without its sign, and a backoff a float32. In a quantised
 // model each is an index into its order's codebook, of which backoffs have one for each size.
@@ -122,7 +122,7 @@ func (h *Header) Reserve(w *container.Writer, lexicon text.Lexicon) (places []in
 func SizeOf(n int) uint64 { return uint64(min(n, Long)) }
 
 // TableSlots returns the slots of the hash table of a long list of n rows.
-func TableSlots(n int64) int64 { return n + n/5 + 1 }
+func TableSlots(n int64) int64 { return n + int64(uint64(n)/5) + 1 }
 
 // Slots returns how many slots a list of n rows takes in all.
 func Slots(n int) int64 {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/markern/markern/compute/container"
 	"github.com/markern/markern/compute/ngram"
+	"github.com/markern/markern/compute/simd"
 	"github.com/markern/markern/compute/text"
 )
 
@@ -30,11 +31,12 @@ type Model struct {
 
 // table is the rows of one order.
 type table struct {
-	*Order
-	number  int    // the order
-	data    []byte // with slack
-	width   int64  // of a row, in bits
-	keyMask uint64
+	Order
+	number                int    // the order
+	data                  []byte // with slack
+	width                 int64  // of a row, in bits
+	keyMask               uint64
+	probMask, backoffMask uint32
 	// Places in a row, in bits. firstAt is that of this order's first(w) in a unigram row.
 	probAt, backoffAt, firstAt int64
 
@@ -54,7 +56,8 @@ const (
 
 func (t *table) lay(h *Header, n int, data []byte) {
 	o := &h.Orders[n-1]
-	t.Order, t.number, t.data, t.width, t.keyMask = o, n, data, h.RowBits(n), 1<<o.KeyBits-1
+	t.Order, t.number, t.data, t.width, t.keyMask = *o, n, data, h.RowBits(n), 1<<o.KeyBits-1
+	t.probMask, t.backoffMask = 1<<o.ProbBits-1, 1<<o.BackoffBits-1
 	t.probAt, t.backoffAt, t.firstAt = int64(o.ProbAt()), int64(o.ProbAt()+o.ProbBits), 0
 	for i := 0; i < n-1; i++ {
 		if i == 0 {
@@ -141,13 +144,19 @@ func (m *Model) corrupt() { m.fail(m.file.Damaged("a link leads outside its rows
 // row returns the place of a slot in bits, having checked its page.
 func (m *Model) row(t *table, slot int64) int64 {
 	at := slot * t.width
-	if stretch := uint64(at) >> stretchBits; stretch/32 < uint64(len(t.checked)) && t.checked[stretch/32].Load()>>(stretch%32)&1 == 0 {
-		m.check(t, int64(stretch))
+	if t.unchecked(at) {
+		m.check(t, at)
 	}
 	return at
 }
 
-func (m *Model) check(t *table, stretch int64) {
+func (t *table) unchecked(at int64) bool {
+	stretch := uint64(at) >> stretchBits
+	return stretch/32 < uint64(len(t.checked)) && t.checked[stretch/32].Load()>>(stretch%32)&1 == 0
+}
+
+func (m *Model) check(t *table, at int64) {
+	stretch := at >> stretchBits
 	from := stretch << stretchBits / 8
 	if err := t.section.Check(from, min(from+1<<stretchBits/8+stretchTail, int64(len(t.section.Data)))); err != nil {
 		m.fail(err)
@@ -159,13 +168,13 @@ func (m *Model) unigram(w text.ID) int64 { return m.row(&m.tables[0], int64(w)) 
 
 // bits returns the 57 or more bits from a place on.
 func (t *table) bits(at int64) uint64 {
-	return binary.LittleEndian.Uint64(t.data[at>>3:]) >> (at & 7)
+	return binary.LittleEndian.Uint64(t.data[at>>3:at>>3+8]) >> (at & 7)
 }
 
 func (t *table) key(at int64) uint64 { return t.bits(at) & t.keyMask }
 
 func (t *table) prob(at int64) float32 {
-	code := uint32(t.bits(at+t.probAt)) & (1<<(t.ProbBits&31) - 1)
+	code := uint32(t.bits(at+t.probAt)) & t.probMask
 	if t.Probs != nil {
 		return t.Probs[code]
 	}
@@ -189,12 +198,12 @@ func (m *Model) context(t *table, at int64, w text.ID) (c Context) {
 	if t.BackoffBits == 0 {
 		return c
 	}
-	head, code := t.bits(at), uint32(t.bits(at+t.backoffAt)&(1<<(t.BackoffBits&63)-1))
+	head, code := t.bits(at), uint32(t.bits(at+t.backoffAt))&t.backoffMask
 	size := head >> (t.KeyBits & 63) % (1 << SizeBits)
 	if c.Backoff = math.Float32frombits(code); t.Backoffs != nil {
 		c.Backoff = t.Backoffs[uint32(size)<<t.BackoffBits|code]
 	}
-	list := ((head&t.keyMask-uint64(w)-1)<<SizeBits | size) * min(size, 1)
+	list := ((head&t.keyMask-uint64(w)-1)<<SizeBits | size) & -uint64(simd.Bit(size != 0))
 	c.list = [2]uint32{uint32(list), uint32(list >> 32)}
 	return c
 }
@@ -235,8 +244,8 @@ func (s span) home(w text.ID) int64 {
 // search returns the slot of the row whose key lies from lo up to hi, or -1.
 func (m *Model) search(t *table, s span, start int64, lo, hi uint64) int64 {
 	for left := s.slots; left > 0; left-- {
-		if key := t.key(m.row(t, s.first+start)); key < hi {
-			if key < lo {
+		if key := t.key(m.row(t, s.first+start)); key-1 >= lo-1 { // as an empty slot's is
+			if key-lo >= hi-lo {
 				break
 			}
 			return s.first + start

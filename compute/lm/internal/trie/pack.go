@@ -20,7 +20,10 @@ type Row struct {
 }
 
 // ProbCode returns the unquantised field of a log10 probability.
-func ProbCode(logProb float32) uint32 { return math.Float32bits(min(logProb, 0)) &^ (1 << 31) }
+func ProbCode(logProb float32) uint32 {
+	bits := math.Float32bits(logProb)
+	return bits &^ (1 << 31) & -(bits >> 31) // one above 0 becomes 0
+}
 
 // Packer writes rows. Its bytes start at the byte that holds its first bit.
 type Packer struct {
@@ -60,8 +63,9 @@ func (p *Packer) Put(value uint64, width uint) {
 // PutRow writes one row of o.
 func (p *Packer) PutRow(o *Order, r Row) {
 	p.Put(r.Key|uint64(r.Size)<<(o.KeyBits&63), o.ProbAt())
-	p.Put(uint64(r.Prob), o.ProbBits)
-	p.Put(uint64(r.Backoff), o.BackoffBits)
+	if p.Put(uint64(r.Prob), o.ProbBits); o.BackoffBits > 0 {
+		p.Put(uint64(r.Backoff), o.BackoffBits)
+	}
 }
 
 // PutList writes the successors of one context, which may come in any order.
@@ -94,14 +98,15 @@ type looseRow struct {
 	backoff   float32
 }
 
-// insert adds a row to a list, searching from slot on, unless the list has its key. The larger
-// key takes each slot and the smaller moves on, so the order of insertion leaves no trace.
+// insert adds a row to a list, searching from slot on, unless the list has its key. The smaller key
+// takes each slot and the larger moves on. So the order of insertion leaves no trace, and
+// the early words, which are the ones most asked for, lie closest to their homes.
 func insert(list []looseRow, slot int, r looseRow) bool {
 	for ; r.key != 0; slot++ {
 		if slot == len(list) {
 			slot = 0
 		}
-		if list[slot].key < r.key {
+		if list[slot].key-1 > r.key-1 { // as an empty slot's is
 			list[slot], r = r, list[slot]
 		} else if list[slot].key == r.key {
 			return false

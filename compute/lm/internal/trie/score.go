@@ -1,6 +1,7 @@
 package trie
 
 import (
+	"math"
 	"unsafe"
 
 	"github.com/markern/markern/compute/simd"
@@ -52,48 +53,116 @@ const Break = text.Missing
 type Batch struct {
 	words    [BatchSize]text.ID
 	unigrams [BatchSize]int64
-	contexts [BatchSize + 1]Context
-	slots    [BatchSize]int64
+	live     [BatchSize + 1]query
+	probes   [BatchSize + 1]probe
+	pending  [BatchSize]uint8
+	places   [BatchSize + 1]int
+}
 
-	active [BatchSize]int32
-	spans  [BatchSize]span
-	places [BatchSize]int
+// query asks for a word of the batch in the list of a context.
+type query struct {
+	Context
+	word int32
+}
+
+// probe is a search in progress. Places are in bits.
+type probe struct {
+	at, start, end int64
+	lo, width      uint64 // of the range of keys
+	left           uint32 // slots
+	word           int32
 }
 
 // setWords makes ids the words to look up, and starts loading their unigram rows.
 func (m *Model) setWords(b *Batch, ids []text.ID) {
 	u := &m.tables[0]
 	for i, w := range ids {
-		if w == Break {
-			w = text.Unknown
-		}
-		b.words[i], b.unigrams[i] = w, m.unigram(w)
+		w = simd.Select(w == Break, text.Unknown, w)
+		b.words[i], b.unigrams[i] = w, int64(w)*u.width
 		b.places[i] = int(b.unigrams[i] >> 3)
 	}
-	simd.Prefetch(unsafe.Pointer(&u.data[0]), b.places[:len(ids)], int(u.width/4)+8)
+	m.fetch(u, b.places[:len(ids)], int(u.width/4)+8)
 }
 
-// findAll looks up each of the first n words in the list of its context. It leaves the slots
-// of those whose context has a list, which it returns, in b.slots.
-func (m *Model) findAll(b *Batch, t *table, n int) []int32 {
-	k := 0
-	for i, c := range b.contexts[:n] {
-		b.active[k], b.places[k] = int32(i), int(c.place()*t.width>>3)
-		k += simd.Bit(c.Extends())
+// fetch checks the pages at some offsets in the rows of t, and starts loading size bytes from each.
+func (m *Model) fetch(t *table, places []int, size int) {
+	for i := 0; t.checked != nil && i < len(places); i++ {
+		if at := 8 * int64(places[i]); t.unchecked(at) {
+			m.check(t, at)
+		}
 	}
-	active := b.active[:k]
-	simd.Prefetch(unsafe.Pointer(&t.data[0]), b.places[:k], 32)
-	for j, i := range active {
-		b.spans[j] = m.spanOf(t, b.contexts[i])
-		b.slots[i] = b.spans[j].home(b.words[i])
-		b.places[j] = int((b.spans[j].first + b.slots[i]) * t.width >> 3)
+	simd.Prefetch(unsafe.Pointer(&t.data[0]), places, size)
+}
+
+// findAll answers queries in t. It returns the probes that found their word, each at its row.
+//
+// Whether a probe goes on cannot be predicted, so all take one step together, without a
+// branch, and those that are not done are gathered for the next.
+func (m *Model) findAll(b *Batch, t *table, queries []query) []probe {
+	probes := m.startProbes(b, t, queries)
+	pending := b.pending[:len(probes)]
+	for i := range pending {
+		pending[i] = uint8(i)
 	}
-	simd.Prefetch(unsafe.Pointer(&t.data[0]), b.places[:k], 64)
-	for j, i := range active {
-		lo, hi := m.keys(t, b.words[i], b.unigrams[i])
-		b.slots[i] = m.search(t, b.spans[j], b.slots[i], lo, hi)
+	for step := 1; len(pending) > 0; step++ {
+		n := 0
+		for _, i := range pending {
+			p := &b.probes[i]
+			more := simd.Bit(t.key(p.at)-1 < p.lo-1) & simd.Bit(p.left > 1)
+			p.at += t.width & -int64(more)
+			p.at, p.left = simd.Select(p.at == p.end, p.start, p.at), p.left-1
+			pending[n] = i
+			n += more
+		}
+		for pending = pending[:n]; step%checkedSteps == 0 && n > 0; n-- {
+			m.row(t, b.probes[pending[n-1]].at/t.width)
+		}
 	}
-	return active
+	n := 0
+	for i := range probes {
+		p := &probes[i]
+		probes[n].at, probes[n].word = p.at, p.word
+		n += simd.Bit(t.key(p.at)-p.lo < p.width)
+	}
+	return probes[:n]
+}
+
+// checkedSteps is how many of the widest rows lie within the tail that a check covers.
+const checkedSteps = 8*stretchTail/(MaxKeyBits+SizeBits+FullProbBits+FullBackoffBits) - 2
+
+// startProbes makes a probe of each query whose context has a list, and starts loading its first slots.
+func (m *Model) startProbes(b *Batch, t *table, queries []query) []probe {
+	n, long := 0, 0
+	for i := range queries {
+		q, p := &queries[i], &b.probes[n]
+		place, size := q.place(), q.size()
+		if place+size > t.Slots {
+			m.corrupt()
+			return nil
+		}
+		p.at, p.start, p.end, p.left, p.word = place*t.width, place*t.width, (place+size)*t.width, uint32(size), q.word
+		b.places[n], b.pending[long%BatchSize] = int(p.at>>3), uint8(n)
+		n, long = n+simd.Bit(size > 0), long+simd.Bit(size == Long)
+	}
+	m.fetch(t, b.places[:n], 32)
+	probes := b.probes[:n]
+	for i := range probes {
+		p := &probes[i]
+		lo, hi := m.keys(t, b.words[uint8(p.word)], b.unigrams[uint8(p.word)])
+		p.lo, p.width = lo, hi-lo
+	}
+	for j, i := range b.pending[:long] {
+		p := &b.probes[i]
+		slots := TableSlots(int64(t.key(p.at)))
+		if p.start += t.width; slots > math.MaxUint32 || p.start+slots*t.width > t.Slots*t.width {
+			m.corrupt()
+			return nil
+		}
+		p.at, p.end, p.left = p.start+Home(b.words[uint8(p.word)], slots)*t.width, p.start+slots*t.width, uint32(slots)
+		b.places[j] = int(p.at >> 3)
+	}
+	m.fetch(t, b.places[:long], 48)
+	return probes
 }
 
 // ScoreAll is Advance for each of ids, except that </s> is followed by the state of Start.
@@ -108,61 +177,66 @@ func (m *Model) ScoreAll(b *Batch, state []Context, ids []text.ID, logProbs []fl
 
 func (m *Model) scoreBatch(b *Batch, state []Context, ids []text.ID, logProbs []float32, lengths []uint8) {
 	m.setWords(b, ids)
-	u, n := &m.tables[0], len(ids)
+	// Each row that is found is the context of the next word, one order up. The first query comes from the state, and the last goes to it.
+	u, live := &m.tables[0], b.live[:len(ids)+1]
 	for i, w := range ids {
-		logProbs[i], lengths[i], b.contexts[i+1] = u.prob(b.unigrams[i]), 1, m.context(u, b.unigrams[i], b.words[i])
+		logProbs[i], lengths[i], live[i+1] = u.prob(b.unigrams[i]), 1, query{m.context(u, b.unigrams[i], b.words[i]), int32(i + 1)}
 		switch w {
 		case text.End:
-			b.contexts[i+1] = m.begin
+			live[i+1].Context = m.begin
 		case Break:
-			b.contexts[i+1] = Context{}
+			live[i+1].Context = Context{}
 		}
 	}
 	for length := range state {
-		t := &m.tables[length+1]
-		b.contexts[0], state[length] = state[length], b.contexts[n]
-		active := m.findAll(b, t, n)
-		for i, c := range b.contexts[:n] {
-			logProbs[i] += c.Backoff
+		live[0], state[length] = query{state[length], 0}, Context{}
+		if last := len(live) - 1; int(live[last].word) == len(ids) {
+			live, state[length] = live[:last], live[last].Context
 		}
-		clear(b.contexts[:n+1])
-		for _, i := range active {
-			if at := b.slots[i] * t.width; at >= 0 {
-				if logProbs[i], lengths[i] = t.prob(at), uint8(length+2); ids[i] != text.End && ids[i] != Break {
-					b.contexts[i+1] = m.context(t, at, ids[i])
-				}
-			}
+		for _, q := range live {
+			logProbs[q.word] += q.Backoff
 		}
+		t, n := &m.tables[length+1], 1
+		for _, p := range m.findAll(b, t, live) {
+			w := ids[p.word]
+			logProbs[p.word], lengths[p.word] = t.prob(p.at), uint8(length+2)
+			b.live[n] = query{m.context(t, p.at, w), p.word + 1}
+			n += simd.Bit(w != text.End) & simd.Bit(w != Break)
+		}
+		live = b.live[:n]
 	}
 }
 
 // Locate finds the slot of the row of each n-gram, or -1. Each is length ids, and one starts at every stride of grams.
 func (m *Model) Locate(b *Batch, grams []text.ID, stride, length int, slots []int64) {
+	for len(slots) > 0 {
+		n := min(len(slots), BatchSize)
+		m.locateBatch(b, grams, stride, length, slots[:n])
+		slots, grams = slots[n:], grams[min(len(grams), n*stride):]
+	}
+}
+
+func (m *Model) locateBatch(b *Batch, grams []text.ID, stride, length int, slots []int64) {
 	var column [BatchSize]text.ID
-	for ; len(slots) > 0; slots = slots[min(len(slots), BatchSize):] {
-		found := slots[:min(len(slots), BatchSize)]
-		for position := range length {
-			t := &m.tables[position]
-			for i := range found {
-				column[i], found[i] = grams[i*stride+position], -1
-			}
-			m.setWords(b, column[:len(found)])
-			if position == 0 {
-				for i, w := range column[:len(found)] {
-					found[i] = int64(w)
-				}
-			} else {
-				for _, i := range m.findAll(b, t, len(found)) {
-					found[i] = b.slots[i]
-				}
-			}
-			for i, slot := range found {
-				if b.contexts[i] = (Context{}); slot >= 0 && position+1 < length {
-					b.contexts[i] = m.context(t, slot*t.width, column[i])
-				}
-			}
+	found := b.probes[:len(slots)]
+	for i := range found {
+		slots[i], found[i].at, found[i].word = -1, int64(grams[i*stride])*m.tables[0].width, int32(i)
+	}
+	for position := range length {
+		live := b.live[:len(found)]
+		for i := 0; position > 0 && i < len(live); i++ {
+			live[i] = query{m.context(&m.tables[position-1], found[i].at, column[found[i].word]), found[i].word}
 		}
-		grams = grams[min(len(grams), BatchSize*stride):]
+		for i := range slots {
+			column[i] = grams[i*stride+position]
+		}
+		if m.setWords(b, column[:len(slots)]); position > 0 {
+			found = m.findAll(b, &m.tables[position], live)
+		}
+	}
+	perSlot := 1 / float64(m.tables[length-1].width) // a division would cost as much as a probe
+	for _, p := range found {
+		slots[p.word] = int64(float64(p.at)*perSlot + 0.5)
 	}
 }
 

@@ -18,11 +18,7 @@ func (m *Model) Store(ctx context.Context, env job.Env, w *container.Writer, bit
 	h := m.Header
 	h.Orders = slices.Clone(h.Orders)
 	for i := 0; bits > 0 && i < len(h.Orders); i++ {
-		if i == 0 { // every score rests on a unigram, and they are few
-			m.quantise(&h.Orders[0], &m.tables[0], min(bits+2, MaxCodeBits))
-		} else {
-			m.quantise(&h.Orders[i], &m.tables[i], bits)
-		}
+		m.quantise(&h.Orders[i], &m.tables[i], bits)
 	}
 	places, err := h.Reserve(w, m.Lexicon)
 	if err != nil {
@@ -36,13 +32,18 @@ func (m *Model) Store(ctx context.Context, env job.Env, w *container.Writer, bit
 	defer phase.End()
 	for i := range h.Orders {
 		t := &m.tables[i]
-		err := h.packSlots(ctx, env, i+1, m.transcoder(&h, t), func(data []byte, at int64) error {
+		emit := func(data []byte, at int64) error {
+			_, err := w.File().WriteAt(data, places[i]/8+at)
 			if phase.Add(int64(len(data))); m.file != nil {
 				t.section.Release(0, min(8*at/h.RowBits(i+1)*t.width/8, int64(len(t.section.Data))))
 			}
-			_, err := w.File().WriteAt(data, places[i]/8+at)
 			return err
-		})
+		}
+		if m.file == nil && bits == 0 && i+1 < len(h.Orders) { // packed just so already
+			err = emit(t.data[:h.Bytes(i+1)], 0)
+		} else {
+			err = h.packSlots(ctx, env, i+1, m.transcoder(&h, t), emit)
+		}
 		if err := cmp.Or(err, m.Err()); err != nil {
 			return err
 		}

@@ -134,7 +134,7 @@ func (m *Model) expand(parents, children *Grams) {
 			simd.Prefetch(unsafe.Pointer(&t.data[0]), places[:len(batch)], 32)
 		}
 		first, s := len(rows), m.spanOf(t, parent.Context)
-		for slot := s.first + s.slots - 1; slot >= s.first; slot-- {
+		for slot := s.first; slot < s.first+s.slots; slot++ {
 			if at := m.row(t, slot); t.key(at) != 0 {
 				w := m.wordOf(t, t.key(at), true)
 				rows = append(rows, Gram{m.context(t, at, w), t.prob(at), slot, parent.Slot, w})

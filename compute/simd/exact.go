@@ -1,10 +1,14 @@
 package simd
 
-import "math"
+import (
+	"encoding/binary"
+	"math"
+)
 
 // These kernels give the same bits at every level, since files are made of their results.
 var (
 	decimals32 = variants[func([]uint64, []float32)]{Generic: decimalsGo, NEON: decimalsGo}
+	wordBits32 = variants[func([]uint64, []byte)]{Generic: wordBitsGo, NEON: wordBitsGo}
 	log10s64   = variants[func([]float32, []float64)]{Generic: log10sGo, NEON: log10sGo}
 )
 
@@ -62,4 +66,19 @@ func Log10(x float64) float32 {
 		sum = float64(sum*square) + c
 	}
 	return float32(float64(sum*s) + float64(float64(int(bits>>52)-1023)*(math.Ln2/math.Ln10)))
+}
+
+// WordBits sets bit i of dst[j] unless byte 64j+i of text, which has 64 for each, is ASCII white space or NUL.
+func WordBits(dst []uint64, text []byte) { wordBits32[active](dst, text[:64*len(dst)]) }
+
+func wordBitsGo(dst []uint64, text []byte) {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	clear(dst)
+	for at := 0; at < len(text); at += 8 {
+		eight := binary.LittleEndian.Uint64(text[at:])
+		low := eight &^ highs
+		// Adding 0x80-n to a 7-bit byte sets its high bit if it is at least n.
+		notBlank, notControl := low&^(' '*ones)+0x7f*ones, ^(low+(0x80-'\t')*ones)|(low+(0x80-'\r'-1)*ones)
+		dst[at/64] |= (eight | notBlank&notControl) & highs * 0x0002040810204081 >> 56 << (at % 64)
+	}
 }

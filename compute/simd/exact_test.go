@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"strings"
 	"testing"
 )
 
@@ -37,6 +38,22 @@ func TestLog10IsAccurateAndTheSameAtEveryLevel(t *testing.T) {
 		for j := range x {
 			if want := math.Log10(x[j]); got[j] != Log10(x[j]) || math.Abs(float64(got[j])-want) > 1e-9-6e-8*want {
 				t.Fatalf("%v: got %v, and %v from the twin, want %v", x[j], got[j], Log10(x[j]), want)
+			}
+		}
+	})
+}
+
+func TestWordBitsMarksAllButWhiteSpace(t *testing.T) {
+	text := make([]byte, 3*256)
+	for i := range text {
+		text[i] = byte(i * (1 + i/256*6))
+	}
+	atEachLevel(t, func(t *testing.T) {
+		got := make([]uint64, len(text)/64)
+		WordBits(got, text)
+		for i, b := range text {
+			if got[i/64]>>(i%64)&1 == 1 == strings.Contains(" \t\n\v\f\r\x00", string(rune(b))) {
+				t.Errorf("byte %#x at %d", b, i)
 			}
 		}
 	})

@@ -9,17 +9,18 @@ import (
 
 // These kernels mix integer lanes of several widths, which the common machine lacks, so they are for amd64 alone.
 func init() {
-	amd64Only["digits"] = true
-	families = append(families, family{name: "digits", kernels: []kernel{
+	amd64Only["exact"] = true
+	families = append(families, family{name: "exact", kernels: []kernel{
 		{name: "decimals", params: []string{"dst []uint64", "x []T"}, sizes: []int{4}, body: decimals},
 		{name: "log10s", params: []string{"dst []float32", "x []T"}, sizes: []int{8}, body: log10s},
+		{name: "wordBits", params: []string{"dst []uint64", "x []byte"}, sizes: []int{4}, body: wordBits},
 	}})
 }
 
-// inFours runs body for each four of x, given as a memory operand, and of dst. AVX-512 takes the same code as AVX2.
-func inFours(m *amd64, xSize, dstSize int, setUp func(constant func(uint64) avo.VecVirtual) func(dst, x operand.Mem)) {
+// eachVector runs body for each xLength elements of x, stepping through x and dst by so many bytes. AVX-512 takes the same code as AVX2.
+func eachVector(m *amd64, xLength, xStep, dstStep int, setUp func(constant func(uint64) avo.VecVirtual) func(dst, x operand.Mem)) {
 	dst, x := m.Load(m.Param("dst").Base(), m.GP64()), m.Load(m.Param("x").Base(), m.GP64())
-	n, i := m.Load(m.Param("x").Len(), m.GP64()), m.GP64()
+	n := m.Load(m.Param("x").Len(), m.GP64())
 	body := setUp(func(bits uint64) avo.VecVirtual {
 		scalar, v := m.GP64(), m.YMM()
 		m.MOVQ(operand.U64(bits), scalar)
@@ -27,20 +28,20 @@ func inFours(m *amd64, xSize, dstSize int, setUp func(constant func(uint64) avo.
 		m.VPBROADCASTQ(v.AsX(), v)
 		return v
 	})
-	m.XORQ(i, i)
 	m.JMP(operand.LabelRef("check"))
 	m.Label("next")
-	body(operand.Mem{Base: dst, Index: i, Scale: uint8(dstSize)}, operand.Mem{Base: x, Index: i, Scale: uint8(xSize)})
-	m.ADDQ(operand.U8(4), i)
+	body(operand.Mem{Base: dst}, operand.Mem{Base: x})
+	m.ADDQ(operand.U8(xStep), x)
+	m.ADDQ(operand.U8(dstStep), dst)
 	m.Label("check")
-	m.CMPQ(i, n)
-	m.JL(operand.LabelRef("next"))
+	m.SUBQ(operand.U8(xLength), n)
+	m.JGE(operand.LabelRef("next"))
 }
 
 // decimals halves a number three times: into two lanes below 10⁴, four below 100, and eight digits.
 func decimals(generic machine) {
 	m := generic.(*amd64)
-	inFours(m, 4, 8, func(constant func(uint64) avo.VecVirtual) func(dst, x operand.Mem) {
+	eachVector(m, 4, 16, 32, func(constant func(uint64) avo.VecVirtual) func(dst, x operand.Mem) {
 		const words = 0x0001000100010001
 		scale, half, last := constant(math.Float64bits(-1e7)), constant(math.Float64bits(0.5)), constant(1e8-1)
 		per1e4, by1e4, per100, by100 := constant(0xd1b71759), constant(1e4), constant(5243*words), constant(100*words)
@@ -83,7 +84,7 @@ func decimals(generic machine) {
 // log10s does the very operations of its twin, in the same order, so that the two agree in every bit.
 func log10s(generic machine) {
 	m := generic.(*amd64)
-	inFours(m, 8, 4, func(constant func(uint64) avo.VecVirtual) func(dst, x operand.Mem) {
+	eachVector(m, 4, 32, 16, func(constant func(uint64) avo.VecVirtual) func(dst, x operand.Mem) {
 		number := func(x float64) avo.VecVirtual { return constant(math.Float64bits(x)) }
 		rootHalf, fraction := number(math.Sqrt2/2), constant(1<<52-1)
 		one, integers, bias, log2 := number(1), number(1<<52), number(1<<52+1023), number(math.Ln2/math.Ln10)
@@ -114,6 +115,27 @@ func log10s(generic machine) {
 			m.VADDPD(exponent, sum, sum)
 			m.VCVTPD2PSY(sum, sum.AsX())
 			m.VMOVUPS(sum.AsX(), dst)
+		}
+	})
+}
+
+// wordBits marks the bytes that are not NUL, a space, or from tab to carriage return.
+func wordBits(generic machine) {
+	m := generic.(*amd64)
+	eachVector(m, 32, 32, 4, func(constant func(uint64) avo.VecVirtual) func(dst, x operand.Mem) {
+		const bytes = 0x0101010101010101
+		notSpace, tab, controls, none := constant(0xdf*bytes), constant('\t'*bytes), constant(('\r'-'\t')*bytes), constant(0)
+		return func(dst, x operand.Mem) {
+			text, blank, mask := m.YMM(), m.YMM(), m.GP32()
+			m.VMOVDQU(x, text)
+			m.VPAND(notSpace, text, blank) // 0 for NUL and the space
+			m.VPSUBB(tab, text, text)
+			m.VPSUBUSB(controls, text, text) // 0 for the five controls
+			m.VPMINUB(blank, text, text)
+			m.VPCMPEQB(none, text, text)
+			m.VPMOVMSKB(text, mask)
+			m.NOTL(mask)
+			m.MOVL(mask, dst)
 		}
 	})
 }

@@ -41,11 +41,10 @@ TEXT ·decimals32AVX2(SB), NOSPLIT, $0-48
 	MOVQ         $0x0000000000000000, BX
 	VMOVQ        BX, X10
 	VPBROADCASTQ X10, Y10
-	XORQ         BX, BX
 	JMP          check
 
 next:
-	VCVTPS2PD   (CX)(BX*4), Y11
+	VCVTPS2PD   (CX), Y11
 	VMULPD      Y0, Y11, Y11
 	VADDPD      Y1, Y11, Y11
 	VCVTTPD2DQY Y11, X11
@@ -72,12 +71,13 @@ next:
 	VPOR        Y12, Y11, Y11
 	VPOR        Y9, Y11, Y11
 	VPANDN      Y11, Y14, Y11
-	VMOVDQU     Y11, (AX)(BX*8)
-	ADDQ        $0x04, BX
+	VMOVDQU     Y11, (AX)
+	ADDQ        $0x10, CX
+	ADDQ        $0x20, AX
 
 check:
-	CMPQ BX, DX
-	JL   next
+	SUBQ $0x04, DX
+	JGE  next
 	VZEROUPPER
 	RET
 
@@ -120,11 +120,10 @@ TEXT ·decimals32AVX512(SB), NOSPLIT, $0-48
 	MOVQ         $0x0000000000000000, BX
 	VMOVQ        BX, X10
 	VPBROADCASTQ X10, Y10
-	XORQ         BX, BX
 	JMP          check
 
 next:
-	VCVTPS2PD   (CX)(BX*4), Y11
+	VCVTPS2PD   (CX), Y11
 	VMULPD      Y0, Y11, Y11
 	VADDPD      Y1, Y11, Y11
 	VCVTTPD2DQY Y11, X11
@@ -151,12 +150,13 @@ next:
 	VPOR        Y12, Y11, Y11
 	VPOR        Y9, Y11, Y11
 	VPANDN      Y11, Y14, Y11
-	VMOVDQU     Y11, (AX)(BX*8)
-	ADDQ        $0x04, BX
+	VMOVDQU     Y11, (AX)
+	ADDQ        $0x10, CX
+	ADDQ        $0x20, AX
 
 check:
-	CMPQ BX, DX
-	JL   next
+	SUBQ $0x04, DX
+	JGE  next
 	VZEROUPPER
 	RET
 
@@ -199,11 +199,10 @@ TEXT ·log10s64AVX2(SB), NOSPLIT, $0-48
 	MOVQ         $0x3febcb7b1526e50e, BX
 	VMOVQ        BX, X10
 	VPBROADCASTQ X10, Y10
-	XORQ         BX, BX
 	JMP          check
 
 next:
-	VPADDQ     (CX)(BX*8), Y2, Y11
+	VPADDQ     (CX), Y2, Y11
 	VPSUBQ     Y0, Y11, Y11
 	VPAND      Y1, Y11, Y12
 	VPADDQ     Y0, Y12, Y12
@@ -227,12 +226,13 @@ next:
 	VMULPD     Y12, Y14, Y14
 	VADDPD     Y11, Y14, Y14
 	VCVTPD2PSY Y14, X14
-	VMOVUPS    X14, (AX)(BX*4)
-	ADDQ       $0x04, BX
+	VMOVUPS    X14, (AX)
+	ADDQ       $0x20, CX
+	ADDQ       $0x10, AX
 
 check:
-	CMPQ BX, DX
-	JL   next
+	SUBQ $0x04, DX
+	JGE  next
 	VZEROUPPER
 	RET
 
@@ -275,11 +275,10 @@ TEXT ·log10s64AVX512(SB), NOSPLIT, $0-48
 	MOVQ         $0x3febcb7b1526e50e, BX
 	VMOVQ        BX, X10
 	VPBROADCASTQ X10, Y10
-	XORQ         BX, BX
 	JMP          check
 
 next:
-	VPADDQ     (CX)(BX*8), Y2, Y11
+	VPADDQ     (CX), Y2, Y11
 	VPSUBQ     Y0, Y11, Y11
 	VPAND      Y1, Y11, Y12
 	VPADDQ     Y0, Y12, Y12
@@ -303,11 +302,90 @@ next:
 	VMULPD     Y12, Y14, Y14
 	VADDPD     Y11, Y14, Y14
 	VCVTPD2PSY Y14, X14
-	VMOVUPS    X14, (AX)(BX*4)
-	ADDQ       $0x04, BX
+	VMOVUPS    X14, (AX)
+	ADDQ       $0x20, CX
+	ADDQ       $0x10, AX
 
 check:
-	CMPQ BX, DX
-	JL   next
+	SUBQ $0x04, DX
+	JGE  next
+	VZEROUPPER
+	RET
+
+// func wordBits32AVX2(dst []uint64, x []byte)
+// Requires: AVX, AVX2
+TEXT ·wordBits32AVX2(SB), NOSPLIT, $0-48
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         x_base+24(FP), CX
+	MOVQ         x_len+32(FP), DX
+	MOVQ         $0xdfdfdfdfdfdfdfdf, BX
+	VMOVQ        BX, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         $0x0909090909090909, BX
+	VMOVQ        BX, X1
+	VPBROADCASTQ X1, Y1
+	MOVQ         $0x0404040404040404, BX
+	VMOVQ        BX, X2
+	VPBROADCASTQ X2, Y2
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X3
+	VPBROADCASTQ X3, Y3
+	JMP          check
+
+next:
+	VMOVDQU   (CX), Y4
+	VPAND     Y0, Y4, Y5
+	VPSUBB    Y1, Y4, Y4
+	VPSUBUSB  Y2, Y4, Y4
+	VPMINUB   Y5, Y4, Y4
+	VPCMPEQB  Y3, Y4, Y4
+	VPMOVMSKB Y4, BX
+	NOTL      BX
+	MOVL      BX, (AX)
+	ADDQ      $0x20, CX
+	ADDQ      $0x04, AX
+
+check:
+	SUBQ $0x20, DX
+	JGE  next
+	VZEROUPPER
+	RET
+
+// func wordBits32AVX512(dst []uint64, x []byte)
+// Requires: AVX, AVX2
+TEXT ·wordBits32AVX512(SB), NOSPLIT, $0-48
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         x_base+24(FP), CX
+	MOVQ         x_len+32(FP), DX
+	MOVQ         $0xdfdfdfdfdfdfdfdf, BX
+	VMOVQ        BX, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         $0x0909090909090909, BX
+	VMOVQ        BX, X1
+	VPBROADCASTQ X1, Y1
+	MOVQ         $0x0404040404040404, BX
+	VMOVQ        BX, X2
+	VPBROADCASTQ X2, Y2
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X3
+	VPBROADCASTQ X3, Y3
+	JMP          check
+
+next:
+	VMOVDQU   (CX), Y4
+	VPAND     Y0, Y4, Y5
+	VPSUBB    Y1, Y4, Y4
+	VPSUBUSB  Y2, Y4, Y4
+	VPMINUB   Y5, Y4, Y4
+	VPCMPEQB  Y3, Y4, Y4
+	VPMOVMSKB Y4, BX
+	NOTL      BX
+	MOVL      BX, (AX)
+	ADDQ      $0x20, CX
+	ADDQ      $0x04, AX
+
+check:
+	SUBQ $0x20, DX
+	JGE  next
 	VZEROUPPER
 	RET

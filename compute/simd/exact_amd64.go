@@ -14,9 +14,17 @@ func log10s64AVX2(dst []float32, x []float64)
 //go:noescape
 func log10s64AVX512(dst []float32, x []float64)
 
+//go:noescape
+func wordBits32AVX2(dst []uint64, x []byte)
+
+//go:noescape
+func wordBits32AVX512(dst []uint64, x []byte)
+
 func init() {
 	decimals32[AVX2] = decimals32AVX2
 	decimals32[AVX512] = decimals32AVX512
 	log10s64[AVX2] = log10s64AVX2
 	log10s64[AVX512] = log10s64AVX512
+	wordBits32[AVX2] = wordBits32AVX2
+	wordBits32[AVX512] = wordBits32AVX512
 }
