@@ -1,7 +1,7 @@
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 DEMO_TEXT ?= $(shell go env GOROOT)/src/testdata/Isaac.Newton-Opticks.txt
 
-.PHONY: build test openblas
+.PHONY: build test demo bench openblas
 
 build: openblas
 	CGO_ENABLED=0 go build -o bin/ ./cmd/ngramd
@@ -14,3 +14,15 @@ test: openblas
 openblas:
 	@echo 'int main(void) { return 0; }' | cc -x c - -lopenblas -o /dev/null 2>/dev/null || \
 		{ $(SUDO) apt-get update -qq && $(SUDO) apt-get install -y -qq --no-install-recommends gcc libc6-dev libopenblas-dev; }
+
+demo: build
+	@mkdir -p bin/demo
+	bin/ngramd train $(DEMO_TEXT) --tokens words --lowercase --stream --order 4 -o bin/demo/opticks.lm
+	bin/ngramd next bin/demo/opticks.lm "the rays of" --top 5
+	bin/ngramd generate bin/demo/opticks.lm "the rays of" --length 25
+	bin/krrbatch text fit $(DEMO_TEXT) --tokens words --lowercase --stream --min-count 3 --centers 1024 --decay 0.5 -o bin/demo/opticks.krr
+	bin/krrbatch text next bin/demo/opticks.krr "the rays of" --top 5
+	bin/krrbatch text generate bin/demo/opticks.krr "the rays of" --length 25 --temperature 0.8
+
+bench: openblas
+	go test -run '^$$' -bench . -benchtime 1x -timeout 0 ./bench

@@ -32,10 +32,13 @@ func (t *Table) Plan() []Part {
 	return t.planUnder(nil, nil, 0, t.blocks())
 }
 
+// PartRecords returns about how many records a part has. Only one that is a single state has several times more.
+func (t *Table) PartRecords() int { return 12 * blockMean(t.Order) }
+
 // planUnder plans a wide context, which the blocks from first up to end start within.
 func (t *Table) planUnder(parts []Part, context []text.ID, first, end int) []Part {
 	parts = append(parts, Part{Context: context, Wide: true})
-	depth, target := len(context), 12*blockMean(t.Order)
+	depth, target := len(context), t.PartRecords()
 	lo, gathered := text.ID(0), 0
 	cutAt := func(hi text.ID) {
 		for lo < hi {

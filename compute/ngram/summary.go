@@ -21,7 +21,7 @@ type Summary struct {
 	// PossibleStates is V^k, where V counts the distinct tokens, or the largest float64 if that is more.
 	PossibleStates float64 `json:"possible_states"`
 	ObservedShare  float64 `json:"observed_share"` // States / V^k
-	// Density is the share of the V^k × V^k transition matrix that is not zero.
+	// Density is the share of the transition matrix that is not zero: it has a row for each possible state, and a column for each word.
 	Density float64 `json:"density"`
 	// Positions is the tokens that are predicted: all, and each </s>, but not the first k of a stream.
 	Positions uint64 `json:"positions"`
@@ -99,7 +99,7 @@ func (c *Counts) Summarise(ctx context.Context, env job.Env) (Summary, error) {
 	s.ConditionalEntropy /= float64(max(s.Positions, 1))
 	s.PossibleStates = min(math.Pow(float64(s.NGrams[0]), float64(k)), math.MaxFloat64)
 	s.ObservedShare = float64(s.States) / s.PossibleStates
-	s.Density = float64(s.NGrams[k]) / s.PossibleStates / s.PossibleStates
+	s.Density = float64(s.NGrams[k]) / s.PossibleStates / float64(s.NGrams[0])
 	return s, err
 }
 

@@ -1,6 +1,7 @@
 package kneserney
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/markern/markern/compute/simd"
@@ -24,29 +25,40 @@ func (w *writer) resolve(k *worker, h *wideProbs) error {
 	h.once.Do(func() {
 		p := &piece{part: h.part, under: h.under}
 		if h.err = w.readManifest(p); h.err == nil {
-			h.err = w.load(k, p)
-		}
-		if h.err == nil {
-			w.interpolate(k, p.top)
-			h.words, h.probs, k.probs[0] = k.words.clone(), k.probs[0], nil
-			if k.oversized() {
-				*k = worker{}
-			}
+			h.err = w.withTree(k, p, func() {
+				w.interpolate(k, p.top)
+				h.words, h.probs = k.words.clone(), slices.Clone(k.probs[0])
+			})
 		}
 	})
 	return h.err
 }
 
-// load makes the tree of a piece, with the probabilities of its base level.
-func (w *writer) load(k *worker, p *piece) error {
+// extensionBytes is the size of a word and its counts in a manifest.
+const extensionBytes = 4 + 16
+
+// withTree calls use while k holds the tree of a piece.
+func (w *writer) withTree(k *worker, p *piece, use func()) error {
 	if p.under != nil {
 		if err := w.resolve(k, p.under); err != nil {
 			return err
 		}
 	}
+	rows := w.rowsOf(w.parts[p.part]) + 2*int64(len(p.manifest))/extensionBytes
+	return w.crew.take(min(rows, w.MaxRows), func() error {
+		err := w.load(k, p)
+		if err == nil {
+			use()
+		}
+		return err
+	}, func() { *k, p.oversized = worker{}, true })
+}
+
+// load makes the tree of a piece, with the probabilities of its base level.
+func (w *writer) load(k *worker, p *piece) error {
 	if part := w.parts[p.part]; part.Wide {
 		stored := p.manifest[4*(manifestHead+w.buckets()):]
-		rows, n := &k.extensions, len(stored)/(4+16)
+		rows, n := &k.extensions, len(stored)/extensionBytes
 		rows.Words, rows.Counts = mmap.Cast[text.ID](stored[:4*n]), resize(rows.Counts, n)
 		copy(mmap.Bytes(rows.Counts), stored[4*n:])
 		k.widen(part.Context, rows)

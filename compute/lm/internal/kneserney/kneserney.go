@@ -111,18 +111,6 @@ func (e *estimator) threshold(order int) uint64 {
 	return e.Prune[min(order, len(e.Prune))-1]
 }
 
-// held is the memory that stays in use through every pass.
-func (e *estimator) held() int64 {
-	perWord := 3 + 4 + min(len(e.excluded), 1)
-	if e.needsRawUnigrams() {
-		perWord += 8
-	}
-	if e.dropsUnigrams() {
-		perWord += 4
-	}
-	return e.counts.Vocabulary.Size() + e.counts.IndexSize() + int64(perWord*e.words()+128*len(e.parts))
-}
-
 func (e *estimator) prepare() (err error) {
 	v := e.counts.Vocabulary
 	if e.Keep != "" {

@@ -37,7 +37,7 @@ type piece struct {
 	slot       [ngram.MaxOrder]int64    // of its first list
 	out        [ngram.MaxOrder]trie.Packer
 	compressed []byte
-	oversized bool
+	oversized  bool
 }
 
 // levelManifest is what the survey noted of one level of a part.
@@ -52,6 +52,11 @@ const manifestHead = 3
 func (p *piece) level(length, buckets int) levelManifest {
 	m := mmap.Cast[uint32](p.manifest)[(length-p.base-1)*(manifestHead+buckets):][:manifestHead+buckets]
 	return levelManifest{int64(m[0]), int64(m[1]) | int64(m[2])<<32, m[manifestHead:]}
+}
+
+// isPadding tells that a part has no row to write and no answer to take, as under <s> <s>.
+func (p *piece) isPadding(buckets int) bool {
+	return !slices.ContainsFunc(p.manifest[:4*(p.top-p.base)*(manifestHead+buckets)], func(b byte) bool { return b != 0 })
 }
 
 // worker is one goroutine's space in the last pass.
@@ -85,6 +90,7 @@ type writer struct {
 	manifests *job.File
 	width     int
 	slices    int
+	crew      *crew
 
 	// These belong to the stage that prepares pieces.
 	next    int
@@ -126,12 +132,13 @@ func (w *writer) run(ctx context.Context, items int, phase *job.Phase) error {
 		return err
 	}
 	page := min(max(w.env.Budget()/64/int64(len(w.Requests)+1), 4<<10), 64<<10) / 4
-	rows := max(w.MaxRows, int64(min(unigramStep(), w.words())))
-	perPiece := w.MaxText + rows*(int64(arpa.RowOverhead(false))+4*int64(w.width))
-	workers, err := w.env.Fit("writing the model", w.held()+job.StreamMemory(w.order)+4*page*int64(len(w.Requests)), rows*rowMemory+2*perPiece)
-	if err != nil {
+	// Two pieces are in flight for each worker.
+	extra := 2 * (w.MaxText/max(w.MaxRows, 1) + int64(arpa.RowOverhead(false)+4*w.width))
+	fixed := job.StreamMemory(w.order) + 4*page*int64(len(w.Requests))
+	if w.crew, err = w.hire("writing the model", fixed, max(w.MaxRows, int64(min(unigramStep(), w.words())/2)), extra); err != nil {
 		return err
 	}
+	workers := w.crew.workers
 	w.next, w.path, w.lanes, w.reserve = w.Next, nil, nil, slices.Clone(w.Slots)
 	for i := 1; i <= w.Next-w.slices; i++ {
 		w.descend(i)
@@ -140,7 +147,7 @@ func (w *writer) run(ctx context.Context, items int, phase *job.Phase) error {
 	for lane, read := range w.Read {
 		w.lanes = append(w.lanes, answerReader{file: answers, page: page, at: int64(w.width) * (starts[lane] + read), end: int64(w.width) * starts[lane+1]})
 	}
-	crew, pieces := make([]worker, workers), make([]piece, job.Slots(workers))
+	spaces, pieces := make([]worker, workers), make([]piece, job.Slots(workers))
 	return job.Pipeline{
 		Workers: workers,
 		Next: func(slot int) (bool, error) {
@@ -149,7 +156,7 @@ func (w *writer) run(ctx context.Context, items int, phase *job.Phase) error {
 			}
 			return true, w.prepare(&pieces[slot])
 		},
-		Work: func(worker, slot int) error { return w.encode(&crew[worker], &pieces[slot]) },
+		Work: func(worker, slot int) error { return w.encode(&spaces[worker], &pieces[slot]) },
 		Finish: func(slot int) error {
 			phase.Add(1)
 			return w.finish(&pieces[slot])
@@ -218,21 +225,20 @@ func (w *writer) readManifest(p *piece) error {
 }
 
 func (w *writer) encode(k *worker, p *piece) (err error) {
-	if w.only > 0 && (w.only-1 <= p.base || w.only-1 > p.top) {
+	if w.only > 0 && (w.only-1 <= p.base || w.only-1 > p.top) || p.part > 0 && p.isPadding(w.buckets()) {
 		p.top = p.base
 		return nil
 	}
 	if p.part == 0 {
 		err = w.format.encodeUnigrams(k, p)
-	} else if err = w.load(k, p); err == nil {
-		for length := p.base + 1; length <= p.top && (w.only == 0 || length < w.only); length++ {
-			w.interpolate(k, length)
-			w.match(k, p, length)
-			w.format.encodeLevel(k, p, length)
-		}
-	}
-	if p.oversized = k.oversized(); p.oversized {
-		*k = worker{}
+	} else {
+		err = w.withTree(k, p, func() {
+			for length := p.base + 1; length <= p.top && (w.only == 0 || length < w.only); length++ {
+				w.interpolate(k, length)
+				w.match(k, p, length)
+				w.format.encodeLevel(k, p, length)
+			}
+		})
 	}
 	if w.only > 0 && err == nil {
 		out := &p.out[w.only-1]

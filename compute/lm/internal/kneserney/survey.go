@@ -88,9 +88,6 @@ type surveyor struct {
 	places      []uint32
 }
 
-// rowMemory is about what a tree and what is made from it take for each row.
-const rowMemory = 128
-
 func (e *estimator) runSurvey(ctx context.Context) error {
 	manifests, errManifests := e.ws.File("manifests")
 	unigrams, errUnigrams := e.ws.File("unigrams")
@@ -103,13 +100,13 @@ func (e *estimator) runSurvey(ctx context.Context) error {
 			return err
 		}
 	}
-	largest, n := 0, int64(len(e.Lanes.Extents))
+	largest, n := int64(0), int64(len(e.Lanes.Extents))
 	for _, part := range e.parts {
-		largest = max(largest, part.Records)
+		largest = max(largest, e.rowsOf(part))
 	}
 	e.Lanes.page, e.Lanes.buffers = tiny.Or(int(min(max(e.env.Budget()/64/max(n, 1), 4<<10), 128<<10)), 50), make([][]byte, n)
-	fixed := e.held() + 2*n*int64(e.Lanes.page)
-	workers, err := e.env.Fit("estimating with this vocabulary", fixed, int64(largest*e.order*rowMemory))
+	fixed := 2 * n * int64(e.Lanes.page)
+	crew, err := e.hire("estimating with this vocabulary", fixed, largest, 0)
 	if err != nil {
 		return err
 	}
@@ -120,20 +117,21 @@ func (e *estimator) runSurvey(ctx context.Context) error {
 	phase := e.env.Begin("survey", int64(len(e.parts)), "parts")
 	defer phase.End()
 	phase.Add(int64(e.Next))
-	surveyors, slots := make([]surveyor, workers), make([]findings, job.Slots(workers))
-	gatherer := &gatherer{estimator: e, manifests: manifests, fixed: fixed}
+	surveyors, slots := make([]surveyor, crew.workers), make([]findings, job.Slots(crew.workers))
+	gatherer := &gatherer{estimator: e, manifests: manifests, fixed: fixed + e.held(), crew: crew}
 	save := func() error { return cmp.Or(e.Lanes.flush(), e.saveUnigrams(unigrams)) }
-	err = job.InOrder(ctx, workers, e.Next, len(e.parts), func(worker, slot, i int) error {
+	err = job.InOrder(ctx, crew.workers, e.Next, len(e.parts), func(worker, slot, i int) error {
 		if e.parts[i].Wide {
 			return nil
 		}
-		if err := surveyors[worker].read(e.counts.Table, e.parts[i]); err != nil {
+		s := &surveyors[worker]
+		return crew.take(e.rowsOf(e.parts[i]), func() error {
+			err := s.read(e.counts.Table, e.parts[i])
+			if err == nil {
+				e.examine(s, &slots[slot])
+			}
 			return err
-		}
-		if e.examine(&surveyors[worker], &slots[slot]); surveyors[worker].oversized() {
-			surveyors[worker] = surveyor{}
-		}
-		return nil
+		}, func() { *s = surveyor{} })
 	}, func(slot, i int) error {
 		phase.Add(1)
 		if err := gatherer.take(i, &slots[slot]); err != nil || !e.ws.Due() {
@@ -242,6 +240,7 @@ type gatherer struct {
 	*estimator
 	manifests *job.File
 	fixed     int64 // memory
+	crew      *crew
 	surveyor  surveyor
 	findings  findings
 	manifest  []byte
@@ -266,11 +265,12 @@ func (g *gatherer) closeTo(length int) error {
 	for len(g.Open) > length {
 		w := g.Open[len(g.Open)-1]
 		g.Open = g.Open[:len(g.Open)-1]
-		g.surveyor.widen(g.parts[w.Part].Context, &w.Rows)
-		if g.examine(&g.surveyor, &g.findings); g.surveyor.oversized() {
-			g.surveyor = surveyor{}
-		}
-		if err := g.record(w.Part, &g.findings, &w.Rows); err != nil {
+		err := g.crew.take(2*int64(len(w.Rows.Words)), func() error {
+			g.surveyor.widen(g.parts[w.Part].Context, &w.Rows)
+			g.examine(&g.surveyor, &g.findings)
+			return g.record(w.Part, &g.findings, &w.Rows)
+		}, func() { g.surveyor, g.findings, g.manifest, *w = surveyor{}, findings{}, nil, wide{} })
+		if err != nil {
 			return err
 		}
 	}
@@ -336,6 +336,6 @@ func (g *gatherer) contribute(rows *extensions) error {
 		sum := &w.Rows.Counts[number]
 		sum.Adjusted, sum.Raw = sum.Adjusted+rows.Counts[i].Adjusted, sum.Raw+rows.Counts[i].Raw
 	}
-	_, err := g.env.Fit("estimating a context with this many next words", g.fixed, int64(len(w.Rows.Words))*3*rowMemory)
+	_, err := g.env.Fit("estimating a context with this many next words", g.fixed, int64(len(w.Rows.Words))*2*rowMemory)
 	return err
 }

@@ -63,9 +63,6 @@ type extensions struct {
 
 type counts struct{ Adjusted, Raw uint64 }
 
-// oversized tells that the tree is one of the few far larger than most, whose space is not worth keeping.
-func (t *tree) oversized() bool { return len(t.words.ids) > 1<<15 }
-
 // read makes the tree of a part that is not wide.
 func (t *tree) read(table *ngram.Table, part ngram.Part) error {
 	r := &t.records
