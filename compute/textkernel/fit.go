@@ -16,6 +16,8 @@ import (
 type Report struct {
 	learn.Report
 	Info
+	// DistinctRows is what the solver merged the samples into. SGD merges none.
+	DistinctRows      int `json:"distinct_rows,omitempty"`
 	ValidationSamples int `json:"validation_samples"`
 	// ValidationLoss is that of the coefficients that a descent kept.
 	ValidationLoss *float64 `json:"validation_loss,omitempty"`
@@ -77,7 +79,7 @@ func (m *Model) fit(ctx context.Context, ws *job.Workspace, inputs []string, o O
 			return err
 		}
 	}
-	report.Info, report.ValidationSamples = m.Info(), validation.len()
+	report.Info, report.DistinctRows, report.ValidationSamples = m.Info(), report.Report.DistinctRows, validation.len()
 	if curves := report.Curves; curves != nil && validation.len() > 0 && len(curves.Validation) > 0 {
 		report.ValidationLoss = new(slices.Min(curves.Validation))
 	}

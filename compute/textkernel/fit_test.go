@@ -121,6 +121,7 @@ func TestEveryModelSumsToOneAndSurvivesItsFile(t *testing.T) {
 		"cosines":            {Text: stream, Vectors: vectors, Aggregate: Mean, Learn: ridge(kernel.Linear, learn.Auto)},
 		"cosines by descent": {Vectors: vectors, Aggregate: Concat, Validation: []string{held}, Learn: ridge(kernel.Linear, learn.Descent)},
 		"clipped":            {Vectors: vectors, Outputs: OneHot, Validation: []string{held}, Learn: ridge(kernel.Gaussian, learn.Cholesky)},
+		"multinomial":        {Vectors: vectors, Context: 2, Validation: []string{held}, Learn: learn.Options{Loss: learn.Logistic, Lambda: []float64{0.01}}},
 		"tempered":           {Text: stream, Inputs: OneHot, Temperature: 0.1, Learn: ridge(kernel.Linear, learn.Auto)},
 	} {
 		t.Run(name, func(t *testing.T) {
