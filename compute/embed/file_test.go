@@ -98,6 +98,8 @@ var testSets = map[string]string{
 	": section\na b c d\n\n: next\ne f g h":                        "[] [[a b c d] [e f g h]]",
 	"a b 1\nc d\ne f 2\n":                                          "line 2 is not like the others",
 	"a b c d\ne f g\n":                                             "line 2 is not like the others",
+	"w1,w2,score\na,b,n/a\nc,d,1\n":                                "line 2 is not like the others",
+	": section\na b c\ne f g h\n":                                  "line 2 is not like the others",
 	"just words\n":                                                 "no test items found",
 }
 

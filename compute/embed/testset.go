@@ -51,54 +51,76 @@ func ReadTestSet(path string) (TestSet, error) {
 	return set, nil
 }
 
-func parseTestSet(data string) (set TestSet, err error) {
-	var strays [2][]int // the lines after the first of each kind that are not of that kind
-	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(data), "\n") {
-		row := fields(line)
-		if len(row) == 0 || strings.HasPrefix(row[0], "#") || strings.HasPrefix(row[0], ":") {
-			continue
-		}
-		pair, isPair := pairOf(row)
-		if isPair {
-			set.Pairs = append(set.Pairs, pair)
-		} else if len(set.Pairs) > 0 {
-			strays[0] = append(strays[0], i+1)
-		}
-		if len(row) == 4 && !isPair {
-			set.Analogies = append(set.Analogies, [4]string(row))
-		} else if len(set.Analogies) > 0 {
-			strays[1] = append(strays[1], i+1)
-		}
-	}
-	stray := strays[0]
-	if len(set.Pairs) >= len(set.Analogies) {
-		set.Analogies = nil
-	} else {
-		set.Pairs, stray = nil, strays[1]
-	}
-	if len(stray) > 0 {
-		return set, fmt.Errorf("line %d is not like the others", stray[0])
-	} else if len(set.Pairs)+len(set.Analogies) == 0 {
-		return set, errors.New("no test items found")
-	}
-	return set, nil
+// row is a line of a test set.
+type row struct {
+	line      int
+	fields    []string
+	separator rune
+	inSection bool // a line that starts with a colon came before
 }
 
-// fields splits a line at the first of tab, semicolon and comma that gives three fields, or else at white space.
-func fields(line string) []string {
+func parseTestSet(data string) (set TestSet, err error) {
+	var rows []row
+	inSection := false
+	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(data), "\n") {
+		fields, separator := split(line)
+		if len(fields) == 0 || strings.HasPrefix(fields[0], "#") {
+			continue
+		} else if strings.HasPrefix(fields[0], ":") {
+			inSection = true
+			continue
+		}
+		if pair, ok := pairOf(fields); ok {
+			set.Pairs = append(set.Pairs, pair)
+		} else if len(fields) == 4 {
+			set.Analogies = append(set.Analogies, [4]string(fields))
+		}
+		rows = append(rows, row{i + 1, fields, separator, inSection})
+	}
+	ofPairs := len(set.Pairs) >= len(set.Analogies)
+	if ofPairs {
+		set.Analogies = nil
+	} else {
+		set.Pairs = nil
+	}
+	return set, checkRows(rows, func(r row) bool {
+		_, isPair := pairOf(r.fields)
+		return isPair == ofPairs && (isPair || len(r.fields) == 4)
+	})
+}
+
+// checkRows allows nothing but items, after any titles and one header in the items' own form.
+func checkRows(rows []row, isItem func(row) bool) error {
+	first, headers := slices.IndexFunc(rows, isItem), 0
+	if first < 0 {
+		return errors.New("no test items found")
+	}
+	for i, r := range rows {
+		if i < first && r.separator != ' ' && r.separator == rows[first].separator && len(r.fields) > 1 {
+			headers++
+		}
+		if !isItem(r) && (i > first || r.inSection || headers > 1) {
+			return fmt.Errorf("line %d is not like the others", r.line)
+		}
+	}
+	return nil
+}
+
+// split cuts a line at the first of tab, semicolon and comma that gives three fields, or else at white space.
+func split(line string) (fields []string, separator rune) {
 	for _, separator := range "\t;," {
 		if strings.Count(line, string(separator)) < 2 {
 			continue
 		}
 		r := csv.NewReader(strings.NewReader(line))
 		r.Comma, r.LazyQuotes, r.TrimLeadingSpace = separator, true, true
-		row, _ := r.Read() // with lazy quotes every line parses
-		for i := range row {
-			row[i] = strings.TrimSpace(row[i])
+		fields, _ = r.Read() // with lazy quotes every line parses
+		for i := range fields {
+			fields[i] = strings.TrimSpace(fields[i])
 		}
-		return slices.DeleteFunc(row, func(field string) bool { return field == "" })
+		return slices.DeleteFunc(fields, func(field string) bool { return field == "" }), separator
 	}
-	return strings.Fields(line)
+	return strings.Fields(line), ' '
 }
 
 // pairOf takes the first number after two words, since SimLex-999 has a part of speech between them.

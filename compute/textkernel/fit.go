@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/markern/markern/blas"
 	"github.com/markern/markern/compute/job"
 	"github.com/markern/markern/compute/learn"
 	"github.com/markern/markern/compute/plot"
@@ -67,8 +66,8 @@ func (m *Model) fit(ctx context.Context, ws *job.Workspace, inputs []string, o O
 	r.Notef("%d positions to train on and %d to validate on", training.len(), validation.len())
 	if o.Learn.Solver != SGD {
 		report.Report, err = m.fitPenalised(ctx, ws, training, validation, o)
-	} else if report.Report, err = m.fitSoftmax(r, training, validation, o); !blas.Fast {
-		r.Env.Warn("this is the slow build, made without cgo; install OpenBLAS and build again for many times the speed")
+	} else {
+		report.Report, err = m.fitSoftmax(r, training, validation, o)
 	}
 	if err != nil {
 		return err

@@ -77,11 +77,14 @@ func (m *Model) fitSoftmax(r *solve.Run, training, validation samples, o Options
 	defer r.Scope()()
 	p, e := planFor(training, o.Learn), newEncoder(o, m.Encoder.vectors)
 	for o.Learn.Centres == 0 && p.centres > 256 && p.bytes(training, e, r.Env.Threads) > r.Spare() {
-		p.centres /= 2
+		p.centres -= p.centres / 8
 	}
 	needed := p.bytes(training, e, r.Env.Threads)
 	if _, err := r.Env.Fit(fmt.Sprintf("a model of %d words on %d centres (see --centers and --max-vocab)", training.words, p.centres), needed, 1); err != nil {
 		return report, err
+	}
+	if !blas.Fast {
+		r.Env.Warn("this fit runs on " + blas.Name() + "; install OpenBLAS and build again for many times the speed")
 	}
 	if validation.len() == 0 {
 		r.Env.Warn("the text is too short to hold any of it out, so nothing checks this model; give more text, or --validation")
