@@ -162,7 +162,7 @@ func (d *descent) loss(parameters blas.Matrix[float32], s samples) float64 {
 		scores := sized(&own.scores, to-from, model.outputs.Rows)
 		model.score(scores, s.span(from, to).contexts(), own)
 		for i := range scores.Rows {
-			own.Apply(scores.Row(i))
+			own.normaliser.Apply(scores.Row(i))
 			sums[from/validationRows] -= math.Log(float64(scores.At(i, int(s.target(from+i)))))
 		}
 	})

@@ -104,9 +104,9 @@ func (s *session) Predict(contexts [][]text.ID, visit func(int, nextword.Distrib
 		for i := range part {
 			row := scores.Row(i)
 			if set(row, never, impossible); s.Penalised == nil {
-				s.Apply(row)
+				s.normaliser.Apply(row)
 			} else {
-				s.Penalised.normalise(row, len(row)-len(never), &s.scratch.Softmax)
+				s.Penalised.normalise(row, len(row)-len(never), &s.normaliser)
 			}
 			set(row, never, 0)
 			s.dense.Probabilities = row
@@ -120,7 +120,7 @@ func (s *session) score(scores blas.Matrix[float32], contexts [][]text.ID) error
 	if s.Penalised != nil {
 		return s.scorePenalised(context.Background(), job.Env{Threads: 1}, scores, contexts)
 	}
-	s.Model.Softmax.score(scores, contexts, &s.scratch)
+	s.Softmax.score(scores, contexts, &s.scratch)
 	return nil
 }
 

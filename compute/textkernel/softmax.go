@@ -26,7 +26,7 @@ type softmax struct {
 
 // scratch is one goroutine's space for scoring.
 type scratch struct {
-	simd.Softmax
+	normaliser                       simd.Softmax
 	points, features, values, scores []float32
 }
 

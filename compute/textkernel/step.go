@@ -103,7 +103,7 @@ func (d *descent) step(rows []int) float64 {
 		logits(δ.RowRange(from, to), d.f.RowRange(from, to), k, a, u)
 		for i := from; i < to; i++ {
 			p, y := δ.Row(i), d.columns[s.target(i)]-1
-			own.Apply(p)
+			own.normaliser.Apply(p)
 			d.losses[i] = -math.Log(float64(p[y]))
 			p[y]--
 		}
