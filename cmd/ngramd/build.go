@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/markern/markern/cmd/internal/cli"
+	"github.com/markern/markern/compute/cluster"
 	"github.com/markern/markern/compute/job"
 	"github.com/markern/markern/compute/lm"
 	"github.com/markern/markern/compute/ngram"
@@ -37,6 +38,7 @@ func (c *tokenizeCmd) Run(s *cli.Session) error {
 
 type countCmd struct {
 	corpusArgs
+	cli.ClusterFlags
 	Order *int `placeholder:"N" help:"The length of the n-grams, up to 32. The default is that of the count files, or else 5."`
 }
 
@@ -54,6 +56,9 @@ func (c *countCmd) Run(s *cli.Session) error {
 	options, err := c.options()
 	if err != nil {
 		return err
+	}
+	if c.Clustered() {
+		return c.RunPlan(s, false, func(tasks int) (cluster.Plan, error) { return ngram.CountPlan(c.Inputs, c.Output, options, tasks) })
 	}
 	result, err := ngram.CountFile(s.Ctx, s.Env, c.Inputs, c.Output, options)
 	if err != nil {
@@ -84,11 +89,15 @@ func (c *trainCmd) Run(s *cli.Session) error {
 	if err != nil {
 		return err
 	}
-	result, err := lm.Train(s.Ctx, s.Env, c.Inputs, c.Output, lm.Options{
+	options := lm.Options{
 		Options: counting, Smoothing: lm.Smoothing(c.Smoothing), Markov: lm.MarkovSettings{K: c.K, UniformUnseen: c.Unseen == "uniform"},
 		KneserNey: lm.KneserNeyOptions{Prune: c.Prune, Keep: c.LimitVocab, VocabPad: int(c.VocabPad), UnknownTakesAll: c.UnkTakesAll},
 		Storage:   c.storage(),
-	})
+	}
+	if c.Clustered() {
+		return c.RunPlan(s, false, func(tasks int) (cluster.Plan, error) { return lm.TrainPlan(c.Inputs, c.Output, options, tasks) })
+	}
+	result, err := lm.Train(s.Ctx, s.Env, c.Inputs, c.Output, options)
 	if err != nil {
 		return err
 	}

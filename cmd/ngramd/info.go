@@ -54,7 +54,11 @@ func (c *infoCmd) Run(s *cli.Session) error {
 }
 
 func (c *infoCmd) describeStream(s *cli.Session, in *job.Input) error {
-	stream, err := text.OpenStream(s.Ctx, s.Env, in)
+	f, err := container.Read(s.Env, in, text.StreamKind)
+	if err != nil {
+		return err
+	}
+	stream, err := text.LoadStream(s.Ctx, s.Env, f)
 	if err != nil {
 		return err
 	}

@@ -1,7 +1,12 @@
 package main
 
 import (
+	"cmp"
+	"context"
+
 	"github.com/markern/markern/cmd/internal/cli"
+	"github.com/markern/markern/compute/cluster"
+	"github.com/markern/markern/compute/job"
 	"github.com/markern/markern/compute/lm"
 	"github.com/markern/markern/compute/nextword"
 )
@@ -24,9 +29,18 @@ func (a modelArg) with(s *cli.Session, use func(lm.Model) error) error {
 type scoreCmd struct {
 	modelArg
 	cli.ScoreArgs
+	cli.ClusterFlags
 }
 
 func (c *scoreCmd) Run(s *cli.Session) error {
+	if c.Clustered() {
+		open := func(_ context.Context, _ job.Env, use func(nextword.Predictor) error) error {
+			return c.with(s, func(model lm.Model) error { return use(model) })
+		}
+		return c.RunPlan(s, c.Summary, func(tasks int) (cluster.Plan, error) {
+			return nextword.ScorePlan(open, c.Model, c.Settings().String(), c.Texts, cmp.Or(c.Output, job.Stdio), c.Options(), tasks)
+		})
+	}
 	out, err := c.Create(s, c.Model)
 	if err != nil {
 		return err

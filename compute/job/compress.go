@@ -5,6 +5,7 @@ import (
 	"compress/bzip2"
 	"io"
 	"regexp"
+	"strings"
 	"sync"
 
 	"github.com/klauspost/compress/gzip"
@@ -27,6 +28,19 @@ var compressions = []compression{
 	{"xz", ".xz", startsWith("\xfd7zXZ\x00"), func(r io.Reader) (io.Reader, error) { return xz.NewReader(r) }, xzMember},
 	{"bzip2", ".bz2", regexp.MustCompile(`^BZh[1-9](1AY&SY|\x17rE8P)`).Match, func(r io.Reader) (io.Reader, error) { return bzip2.NewReader(r), nil }, nil},
 }
+
+// compressionOf returns the compression that the name of an output asks for, or nil.
+func compressionOf(path string) *compression {
+	for i, c := range compressions {
+		if strings.HasSuffix(strings.ToLower(path), c.suffix) {
+			return &compressions[i]
+		}
+	}
+	return nil
+}
+
+// IsCompressed tells whether an output with this name is compressed.
+func IsCompressed(path string) bool { return compressionOf(path) != nil }
 
 func startsWith(magics ...string) func([]byte) bool {
 	return func(head []byte) bool {

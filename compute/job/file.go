@@ -98,7 +98,8 @@ func (f *File) Truncate(size int64) error {
 // Close closes the file.
 func (f *File) Close() error { return f.file.Close() }
 
-func (f *File) sync() error { return f.do(f.file.Sync) }
+// Sync makes what was written durable.
+func (f *File) Sync() error { return f.do(f.file.Sync) }
 
 // Expect fails if the file's disk has no room for more bytes, which what describes.
 func (f *File) Expect(more int64, what string) error {

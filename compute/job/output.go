@@ -5,7 +5,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -53,12 +52,8 @@ func openOutput(env Env, path string, inputs []string) (*Output, error) {
 		o.Name, o.file.name, o.file.file = "standard output", "standard output", os.Stdout
 		return o, nil
 	}
-	for i, c := range compressions {
-		if strings.HasSuffix(strings.ToLower(path), c.suffix) {
-			if o.compression = &compressions[i]; c.member == nil {
-				return nil, UsageError(fmt.Sprintf("%s: %s is read but not written; end the name in .gz, .zst or .xz", path, c.name))
-			}
-		}
+	if o.compression = compressionOf(path); o.compression != nil && o.compression.member == nil {
+		return nil, UsageError(fmt.Sprintf("%s: %s is read but not written; end the name in .gz, .zst or .xz", path, o.compression.name))
 	}
 	existing, err := os.Stat(path)
 	switch {
@@ -196,7 +191,7 @@ func (o *Output) Commit() error {
 	if err := o.file.Truncate(o.Size); err != nil {
 		return err
 	}
-	if err := o.file.sync(); err != nil {
+	if err := o.file.Sync(); err != nil {
 		return err
 	}
 	if err := o.file.rename(o.path); err != nil {

@@ -6,14 +6,9 @@ import (
 	"crypto/sha256"
 	"encoding/gob"
 	"fmt"
-	"hash/crc32"
-	"maps"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 // Workspace holds a job's scratch files and the state that lets it resume.
@@ -28,20 +23,12 @@ type Workspace struct {
 
 	env      Env
 	dir      string // empty if the job cannot resume; its files then have no names
+	lasting  bool   // it is from InFolder
 	identity string
 	files    map[string]*File
 	tracked  map[string]func(*gob.Encoder) error
 	saved    checkpoint
 	savedAt  time.Time
-}
-
-// checkpoint is stored beside the output, so that any other job that writes there voids it.
-// The file is its gob encoding, then that encoding's CRC-32 in hexadecimal.
-type checkpoint struct {
-	Identity string
-	Temp     string
-	States   map[string][]byte
-	Sizes    map[string]int64 // of the scratch files, and of the output under ""
 }
 
 // Scratch returns a workspace without an output, for work that does not resume.
@@ -63,9 +50,9 @@ func Resume(env Env, path, settings string, inputs ...string) (w *Workspace, err
 	}
 	w.env.Temp, _ = filepath.Abs(cmp.Or(env.Temp, filepath.Dir(w.Output.path))) // as it just did for the output
 	w.dir, w.savedAt = w.Output.scratchDir(w.env.Temp), time.Now()
-	identity, repeatable := identify(settings, inputs)
+	identity, repeatable := Identify(settings, inputs)
 	w.identity = identity
-	if saved, found := w.Output.readCheckpoint(); found && repeatable && w.continues(saved) {
+	if saved, found := readCheckpoint(w.Output.hidden("checkpoint")); found && repeatable && w.continues(saved) {
 		env.Note("resuming from the last checkpoint")
 		w.saved, w.Output.keep = saved, true
 		return w, nil
@@ -99,60 +86,11 @@ func (o *Output) startAfresh() error {
 	if o.path == "" {
 		return nil
 	}
-	if saved, found := o.readCheckpoint(); found {
+	if saved, found := readCheckpoint(o.hidden("checkpoint")); found {
 		os.RemoveAll(o.scratchDir(saved.Temp))
 	}
 	o.removeCheckpoint()
 	return o.file.Truncate(0)
-}
-
-func (o *Output) removeCheckpoint() {
-	os.Remove(o.hidden("checkpoint"))
-	os.Remove(o.hidden("checkpoint-new"))
-}
-
-func identify(settings string, inputs []string) (identity string, repeatable bool) {
-	hash := sha256.New()
-	if build, ok := debug.ReadBuildInfo(); ok {
-		fmt.Fprintln(hash, build)
-	}
-	fmt.Fprintln(hash, settings)
-	for _, path := range inputs {
-		var info unix.Stat_t
-		if path == Stdio || unix.Stat(path, &info) != nil || info.Mode&unix.S_IFMT != unix.S_IFREG {
-			return "", false
-		}
-		// The change time also shows an edit whose modification time was put back.
-		fmt.Fprintln(hash, info.Ino, info.Size, info.Mtim, info.Ctim)
-	}
-	return string(hash.Sum(nil)), true
-}
-
-func (o *Output) readCheckpoint() (saved checkpoint, found bool) {
-	data, err := os.ReadFile(o.hidden("checkpoint"))
-	if err != nil || len(data) < 8 {
-		return saved, false
-	}
-	body, sum := data[:len(data)-8], string(data[len(data)-8:])
-	found = sum == stateSum(body) && gob.NewDecoder(bytes.NewReader(body)).Decode(&saved) == nil
-	return saved, found
-}
-
-func stateSum(body []byte) string { return fmt.Sprintf("%08x", crc32.ChecksumIEEE(body)) }
-
-// continues tells whether the checkpoint is this job's, and its files are still there.
-func (w *Workspace) continues(saved checkpoint) bool {
-	for name, size := range saved.Sizes {
-		path := filepath.Join(w.dir, name)
-		if name == "" {
-			path = w.Output.hidden("partial")
-		}
-		if info, err := os.Stat(path); err != nil || info.Size() < size {
-			return false
-		}
-	}
-	_, err := os.Stat(w.dir)
-	return err == nil && saved.Identity == w.identity && saved.Temp == w.env.Temp
 }
 
 // Env returns the job's environment, with Temp filled in.
@@ -165,7 +103,7 @@ func Track[State any](w *Workspace, name string) (*State, error) {
 	w.tracked[name] = func(e *gob.Encoder) error { return e.Encode(state) }
 	if saved, ok := w.saved.States[name]; ok {
 		if err := gob.NewDecoder(bytes.NewReader(saved)).Decode(state); err != nil {
-			return nil, fmt.Errorf("%s: unreadable checkpoint: %w; delete it", w.Output.hidden("checkpoint"), err)
+			return nil, fmt.Errorf("%s: unreadable checkpoint: %w; delete that folder", w.dir, err)
 		}
 	}
 	return state, nil
@@ -217,7 +155,7 @@ func (w *Workspace) Drop(names ...string) error {
 	if w.dir == "" {
 		return nil
 	}
-	if w.saved.States != nil { // the last checkpoint may still count on them
+	if w.saved.States != nil && !w.lasting { // the last checkpoint may still count on them
 		if err := w.save(); err != nil {
 			return err
 		}
@@ -228,69 +166,6 @@ func (w *Workspace) Drop(names ...string) error {
 	return nil
 }
 
-// Due tells whether Checkpoint would save, for a step that has buffers to flush first.
-func (w *Workspace) Due() bool {
-	return w.dir != "" && time.Since(w.savedAt) >= cmp.Or(w.env.CheckpointEvery, 30*time.Second)
-}
-
-// Checkpoint saves the tracked states if enough time has passed since the last save.
-func (w *Workspace) Checkpoint() error {
-	if !w.Due() {
-		return nil
-	}
-	return w.save()
-}
-
-func (w *Workspace) save() error {
-	next := checkpoint{Identity: w.identity, States: map[string][]byte{}, Sizes: map[string]int64{}, Temp: w.env.Temp}
-	maps.Copy(next.States, w.saved.States) // of steps that this run has not reached again
-	maps.Copy(next.Sizes, w.saved.Sizes)
-	for name, encode := range w.tracked {
-		var state bytes.Buffer
-		if err := encode(gob.NewEncoder(&state)); err != nil {
-			return err
-		}
-		next.States[name] = state.Bytes()
-	}
-	files := map[string]*File{"": w.Output.file}
-	maps.Copy(files, w.files)
-	for name, f := range files {
-		info, err := f.file.Stat()
-		if err = cmp.Or(err, f.sync()); err != nil {
-			return err
-		}
-		next.Sizes[name] = info.Size()
-	}
-	var body bytes.Buffer
-	if err := gob.NewEncoder(&body).Encode(next); err != nil {
-		return err
-	}
-	body.WriteString(stateSum(body.Bytes()))
-	if err := w.writeState(body.Bytes()); err != nil {
-		return err
-	}
-	w.saved, w.savedAt, w.Output.keep = next, time.Now(), true
-	return nil
-}
-
-func (w *Workspace) writeState(data []byte) error {
-	f := w.newFile(w.Output.hidden("checkpoint-new"))
-	err := f.do(func() (err error) {
-		if f.file, err = os.Create(f.name); err == nil {
-			_, err = f.file.Write(data)
-		}
-		return err
-	})
-	defer f.Close()
-	if err != nil {
-		return err
-	}
-	if err := f.sync(); err != nil {
-		return err
-	}
-	return f.rename(w.Output.hidden("checkpoint"))
-}
-
 // Close releases the workspace and its output. It deletes the scratch files, unless
 // the output is uncommitted and a checkpoint needs them.
 func (w *Workspace) Close() {
@@ -298,7 +173,7 @@ func (w *Workspace) Close() {
 		f.Close()
 	}
 	clear(w.files)
-	if w.dir != "" && (w.Output.committed || !w.Output.keep) {
+	if w.dir != "" && !w.lasting && (w.Output.committed || !w.Output.keep) {
 		w.Output.removeCheckpoint()
 		os.RemoveAll(w.dir)
 	}

@@ -37,6 +37,9 @@ func (s Storage) For(output string) (Storage, error) {
 	return s, nil
 }
 
+// needsModel tells that the output can only be made from a finished model, as codebooks and IRSTLM's order are.
+func (s Storage) needsModel() bool { return s.Sorted || s.Quantize > 0 }
+
 // Destination is where a backoff model will be written. Open it before the long work, and close it afterwards.
 type Destination struct {
 	Storage

@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/markern/markern/compute/cluster"
 	"github.com/markern/markern/compute/container"
 	"github.com/markern/markern/compute/job"
 	"github.com/markern/markern/compute/lm/internal/kneserney"
@@ -73,21 +74,53 @@ func (o *Options) settle(output string) (err error) {
 	return nil
 }
 
+// identify checks the options, and returns all that the model depends on.
+func (o *Options) identify(inputs []string, output string) (settings string, files []string, err error) {
+	if err := o.settle(output); err != nil {
+		return "", nil, err
+	}
+	if files = o.Text.Files(inputs...); o.KneserNey.Keep != "" {
+		// A bad list must not wait for the end of the counting.
+		files, err = append(files, o.KneserNey.Keep), text.ReadList(o.KneserNey.Keep, false, func([]byte) error { return nil })
+	}
+	return fmt.Sprintf("train %v %v %#v %#v %#v", o.Options, o.Smoothing, o.KneserNey, o.Storage, o.Markov), files, err
+}
+
+// TrainPlan is Train as a cluster job, with so many tasks a step. It gives the same bytes.
+func TrainPlan(inputs []string, output string, options Options, tasks int) (plan cluster.Plan, err error) {
+	if plan.Settings, plan.Inputs, err = options.identify(inputs, output); err != nil {
+		return plan, err
+	}
+	if options.Storage.needsModel() || job.IsCompressed(output) {
+		return plan, job.UsageError("a cluster job writes a model file or plain ARPA; quantise, sort or compress that afterwards, with `ngramd export`")
+	}
+	counting, err := ngram.NewSpread(inputs, options.Options, tasks)
+	if err != nil {
+		return plan, err
+	}
+	if plan.Output, plan.Steps = output, counting.Steps(); options.Smoothing != KneserNey {
+		plan.Steps = append(plan.Steps, ngram.JoinStep(counting, MarkovKind, func(w *container.Writer, counted ngram.Result) Result {
+			container.AddJSON(w, "markov", options.Markov)
+			return Result{Result: counted, Smoothing: options.Smoothing}
+		}))
+		return plan, nil
+	}
+	plan.Steps = append(plan.Steps, kneserney.Spread{
+		Options: options.KneserNey, Counts: counting, Tasks: tasks, ARPA: options.Storage.ARPA,
+		Report: func(t *cluster.Task, counted ngram.Result, estimate Estimate) error {
+			return cluster.SetResult(t, Result{counted, KneserNey, &estimate})
+		},
+	}.Steps()...)
+	return plan, nil
+}
+
 // Train writes the model of the inputs, which are text, token streams or count files.
 // If it is stopped, the same call carries on.
 func Train(ctx context.Context, env job.Env, inputs []string, output string, options Options) (Result, error) {
-	if err := options.settle(output); err != nil {
+	settings, files, err := options.identify(inputs, output)
+	if err != nil {
 		return Result{}, err
 	}
-	files := options.Text.Files(inputs...)
-	if list := options.KneserNey.Keep; list != "" {
-		// A bad list must not wait for the end of the counting.
-		if err := text.ReadList(list, false, func([]byte) error { return nil }); err != nil {
-			return Result{}, err
-		}
-		files = append(files, list)
-	}
-	settings := fmt.Sprintf("train %v %v %#v %#v %#v", options.Options, options.Smoothing, options.KneserNey, options.Storage, options.Markov)
 	ws, err := job.Resume(env, output, settings, files...)
 	if err != nil {
 		return Result{}, err
@@ -120,15 +153,11 @@ func trainKneserNey(ctx context.Context, ws *job.Workspace, inputs []string, opt
 	}
 	defer counts.Close()
 	result.Result, result.Estimate = counts.Result(), &Estimate{}
-	switch {
-	case to.ARPA && !to.Sorted:
-		*result.Estimate, err = kneserney.WriteARPA(ctx, ws, counts, options.KneserNey)
-		return err
-	case !to.ARPA && to.Quantize == 0:
-		*result.Estimate, err = kneserney.WriteModel(ctx, ws, to.writer, counts, options.KneserNey)
+	if !to.needsModel() {
+		*result.Estimate, err = kneserney.Write(ctx, ws, ws.Output, to.writer, counts, options.KneserNey)
 		return err
 	}
-	// Codebooks and IRSTLM's order both need the finished model, which is made in scratch space.
+	// The model is first made in scratch space.
 	draft, err := ws.Draft("model")
 	if err != nil {
 		return err
@@ -137,7 +166,7 @@ func trainKneserNey(ctx context.Context, ws *job.Workspace, inputs []string, opt
 	if err != nil {
 		return err
 	}
-	if *result.Estimate, err = kneserney.WriteModel(ctx, ws, w, counts, options.KneserNey); err != nil {
+	if *result.Estimate, err = kneserney.Write(ctx, ws, draft, w, counts, options.KneserNey); err != nil {
 		return err
 	}
 	counts.Vocabulary.Close()

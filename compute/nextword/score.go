@@ -43,57 +43,34 @@ func (f Filter) limits() bool {
 
 func (f Filter) keeps(d sums) bool {
 	outside := f.MinPerplexity != nil && d.perplexity() < *f.MinPerplexity || f.MaxPerplexity != nil && d.perplexity() > *f.MaxPerplexity ||
-		f.MaxUnknown != nil && float64(d.unknown) > *f.MaxUnknown*float64(d.tokens)
+		f.MaxUnknown != nil && float64(d.Unknown) > *f.MaxUnknown*float64(d.Tokens)
 	return outside == f.Invert
 }
 
-// sums are the scores of a document, or of many.
-type sums struct {
-	logProb, unknownLogProb float64 // of the known words, and of the others
-	tokens, unknown         int64
-}
-
-func (s *sums) add(o sums) {
-	*s = sums{s.logProb + o.logProb, s.unknownLogProb + o.unknownLogProb, s.tokens + o.tokens, s.unknown + o.unknown}
-}
-
-func (s sums) total() float64 { return s.logProb + s.unknownLogProb }
-
-func (s sums) perplexity() float64 {
-	return math.Exp(-math.Ln10 * s.total() / float64(max(s.tokens, 1)))
-}
-
-// Summary sums up scored text. What is infinite is nil.
-type Summary struct {
-	Documents            int64    `json:"documents"`
-	Kept                 *int64   `json:"kept,omitempty"`
-	Tokens               int64    `json:"tokens"`
-	OOV                  int64    `json:"oov"`
-	LogProbability       *float64 `json:"log10_probability"`
-	Perplexity           *float64 `json:"perplexity"`
-	PerplexityWithoutOOV *float64 `json:"perplexity_without_oov"`
-	// Quantiles are those of the documents' perplexities, within 0.05%, by percent.
-	Quantiles map[string]*float64 `json:"quantiles"`
-}
-
-func finite(x float64) *float64 {
-	if math.IsInf(x, 0) || math.IsNaN(x) {
-		return nil
-	}
-	return &x
-}
-
-// suspectUnknown is a share of unknown words that text in the model's language and tokens seldom reaches.
-const suspectUnknown = 0.25
-
 // Score scores the documents of the inputs, in parallel, and writes the results to out in their order. Out may be nil.
 func Score(ctx context.Context, env job.Env, p Predictor, inputs []string, out *job.Output, options ScoreOptions) (Summary, error) {
-	if options.Words && options.Filter.limits() || options.Filter.Invert && !options.Filter.limits() {
-		return Summary{}, job.UsageError("--drop needs a limit such as --max-perplexity, and no limit goes with --words")
+	var totals totals
+	if err := totals.score(ctx, env, p, inputs, out, options); err != nil {
+		return Summary{}, err
 	}
-	r := &reporter{ScoreOptions: options, out: out, words: p.Lexicon().Vocabulary.Len(), length: p.Context(), histogram: make([]int64, 1<<(31-histogramShift))}
+	return totals.summarise(env, inputs[0], options.Filter)
+}
+
+func (o ScoreOptions) check() error {
+	if o.Words && o.Filter.limits() || o.Filter.Invert && !o.Filter.limits() {
+		return job.UsageError("--drop needs a limit such as --max-perplexity, and no limit goes with --words")
+	}
+	return nil
+}
+
+func (t *totals) score(ctx context.Context, env job.Env, p Predictor, inputs []string, out *job.Output, options ScoreOptions) error {
+	if err := options.check(); err != nil {
+		return err
+	}
+	t.Settings, t.Histogram = p.Lexicon().Settings, make([]int64, 1<<(31-histogramShift))
+	r := &reporter{ScoreOptions: options, totals: t, out: out, words: p.Lexicon().Vocabulary.Len(), length: p.Context()}
 	pages := make([]page, job.Slots(env.Workers()))
-	err := scoreText(ctx, env, p, inputs, options.Format, options.OOV, func(slot int, s *scored) error {
+	return scoreText(ctx, env, p, inputs, options.Format, options.OOV, func(slot int, s *scored) error {
 		if pages[slot].ready = s.settled && !s.Open; pages[slot].ready {
 			return r.report(&pages[slot], s, &document{})
 		}
@@ -106,30 +83,16 @@ func Score(ctx context.Context, env job.Env, p Predictor, inputs []string, out *
 		}
 		return r.finish(&pages[slot], s.Dropped)
 	})
-	if err != nil {
-		return Summary{}, err
-	}
-	if r.documents == 0 {
-		return Summary{}, fmt.Errorf("%s: no documents found; check the file, and the options that choose documents", inputs[0])
-	}
-	if unknown := r.all.unknown + r.left; float64(unknown) > suspectUnknown*float64(r.all.tokens+r.left) {
-		env.Warn(fmt.Sprintf("%.0f%% of the tokens are unknown to the model; the text may be tokenised unlike its training text, which was read with %s",
-			100*float64(unknown)/float64(r.all.tokens+r.left), p.Lexicon().Settings))
-	}
-	return r.summary(), nil
 }
 
 // reporter turns scores into rows. Only the ordered stage changes it.
 type reporter struct {
 	ScoreOptions
+	*totals
 	out           *job.Output
 	words, length int
 
-	open            document // which the last batch left unfinished
-	all             sums
-	documents, kept int64
-	left            int64   // unknown words that were dropped or skipped
-	histogram       []int64 // of the documents' perplexities, by their leading bits as float32
+	open document // which the last batch left unfinished
 }
 
 type document struct {
@@ -195,9 +158,9 @@ func (r *reporter) tally(p *page, s *scored, from, to, clean int, d *sums) int {
 				p.skipped++
 			}
 		case unknown:
-			total.unknownLogProb, total.unknown, total.tokens = total.unknownLogProb+float64(s.logProbs[i]), total.unknown+1, total.tokens+1
+			total.UnknownLogProb, total.Unknown, total.Tokens = total.UnknownLogProb+float64(s.logProbs[i]), total.Unknown+1, total.Tokens+1
 		default:
-			total.logProb, total.tokens = total.logProb+float64(s.logProbs[i]), total.tokens+1
+			total.LogProb, total.Tokens = total.LogProb+float64(s.logProbs[i]), total.Tokens+1
 		}
 		if r.Words && r.out != nil && (r.OOV != Skip || clean > r.length) {
 			p.text = appendNumber(append(job.AppendCell(p.text, s.Word(i)), '\t'), float64(s.logProbs[i]), "-inf")
@@ -224,15 +187,15 @@ func (r *reporter) appendDocument(dst []byte, d sums, raw []byte) ([]byte, error
 	case r.Filter.limits():
 		return append(append(dst, raw...), cmp.Or(r.Format.Separator, "\n")...), nil
 	}
-	dst = strconv.AppendInt(append(appendNumber(dst, d.total(), "-inf"), '\t'), d.tokens, 10)
-	dst = strconv.AppendInt(append(dst, '\t'), d.unknown, 10)
+	dst = strconv.AppendInt(append(appendNumber(dst, d.total(), "-inf"), '\t'), d.Tokens, 10)
+	dst = strconv.AppendInt(append(dst, '\t'), d.Unknown, 10)
 	return append(appendNumber(append(dst, '\t'), d.perplexity(), "inf"), '\n'), nil
 }
 
 // appendRecord keeps every byte of the record, and adds the fields before its closing brace.
 func (r *reporter) appendRecord(dst []byte, d sums, record []byte) ([]byte, error) {
 	dst = append(dst, record[:bytes.LastIndexByte(record, '}')]...)
-	for i, value := range [...]float64{d.total(), float64(d.tokens), float64(d.unknown), d.perplexity()} {
+	for i, value := range [...]float64{d.total(), float64(d.Tokens), float64(d.Unknown), d.perplexity()} {
 		start := len(dst) + 1
 		dst = gjson.AppendJSONString(append(dst, ','), r.Prefix+fieldNames[i])
 		if bytes.Contains(record, dst[start:]) && gjson.GetBytes(record, gjson.Escape(r.Prefix+fieldNames[i])).Exists() {
@@ -265,39 +228,13 @@ func appendNumber(dst []byte, x float64, infinite string) []byte {
 
 func (r *reporter) finish(p *page, dropped int) error {
 	for _, d := range p.documents {
-		if r.all.add(d); d.tokens > 0 {
-			r.histogram[math.Float32bits(float32(d.perplexity()))<<1>>1>>histogramShift]++
+		if r.All.add(d); d.Tokens > 0 {
+			r.Histogram[math.Float32bits(float32(d.perplexity()))<<1>>1>>histogramShift]++
 		}
 	}
-	r.documents, r.kept, r.left = r.documents+int64(len(p.documents)), r.kept+p.kept, r.left+p.skipped+int64(dropped)
+	r.Documents, r.Kept, r.Left = r.Documents+int64(len(p.documents)), r.Kept+p.kept, r.Left+p.skipped+int64(dropped)
 	if r.out == nil || len(p.sent) == 0 {
 		return nil
 	}
 	return r.out.Append(p.sent)
-}
-
-// histogramShift leaves ten bits of a float32's fraction.
-const histogramShift = 13
-
-func (r *reporter) summary() Summary {
-	known := sums{logProb: r.all.logProb, tokens: r.all.tokens - r.all.unknown}
-	s := Summary{
-		Documents: r.documents, Tokens: r.all.tokens, OOV: r.all.unknown, LogProbability: finite(r.all.total()),
-		Perplexity: finite(r.all.perplexity()), PerplexityWithoutOOV: finite(known.perplexity()), Quantiles: map[string]*float64{},
-	}
-	if r.Filter.limits() {
-		s.Kept = &r.kept
-	}
-	var total, below int64
-	for _, n := range r.histogram {
-		total += n
-	}
-	percents := []int64{1, 5, 10, 25, 50, 75, 90, 95, 99}
-	for bin, n := range r.histogram {
-		middle := math.Float32frombits(uint32(bin)<<histogramShift | 1<<(histogramShift-1))
-		for below += n; n > 0 && len(percents) > 0 && 100*below >= percents[0]*total; percents = percents[1:] {
-			s.Quantiles[fmt.Sprintf("%02d", percents[0])] = finite(float64(middle))
-		}
-	}
-	return s
 }

@@ -30,11 +30,15 @@ func CountInto(ctx context.Context, ws *job.Workspace, w *container.Writer, inpu
 		return Result{}, err
 	}
 	defer c.Close()
-	last := c.entry(c.blocks() - 1)
-	w.Reserve("blocks", last.offset()+int64(last[entrySize]))
+	return c.Result(), c.describeIn(w)
+}
+
+// describeIn adds the sections of the counts to w, whose next section already holds their blocks.
+func (c *Counts) describeIn(w *container.Writer) error {
+	w.Reserve("blocks", c.size())
 	w.Add("block-index", mmap.Bytes(c.index))
 	container.AddJSON(w, "counts", header{c.Order, c.Totals})
-	return c.Result(), c.Store(w)
+	return c.Store(w)
 }
 
 // Open opens a count file.

@@ -22,6 +22,8 @@ const MaxOrder = 32
 // DefaultOrder is the order for text when none is given.
 const DefaultOrder = 5
 
+const lacksJoins = "these counts are of --stream text, so the merged counts lack the n-grams across each join"
+
 // maxFields leaves room for the field by which Export sorts.
 const maxFields = MaxOrder + 1
 
@@ -52,13 +54,7 @@ func Count(ctx context.Context, ws *job.Workspace, inputs []string, options Opti
 }
 
 func count(ctx context.Context, ws *job.Workspace, inputs []string, options Options, to target) (c *Counts, err error) {
-	if options.Order < 0 || options.Order > MaxOrder {
-		return nil, job.UsageError(fmt.Sprintf("--order must lie between 1 and %d", MaxOrder))
-	}
-	if options.Text.Attach = &(text.AttachKind{Kind: Kind, Frequencies: frequencies}); options.Order > 0 {
-		options.Text.Attach.Check = func(a text.Attachment) error { return checkOrder(a, options.Order) }
-	}
-	stream, err := text.Read(ctx, ws, inputs, options.Text)
+	stream, err := read(ctx, ws, inputs, options)
 	if err != nil {
 		return nil, err
 	}
@@ -74,6 +70,22 @@ func count(ctx context.Context, ws *job.Workspace, inputs []string, options Opti
 	return c, nil
 }
 
+func (o Options) check() error {
+	if o.Order < 0 || o.Order > MaxOrder {
+		return job.UsageError(fmt.Sprintf("--order must lie between 1 and %d", MaxOrder))
+	}
+	return nil
+}
+
+// read tokenises the text among the inputs, and attaches the count files.
+func read(ctx context.Context, ws *job.Workspace, inputs []string, options Options) (*text.Stream, error) {
+	if err := options.check(); err != nil {
+		return nil, err
+	}
+	options.Text.Attach = &text.AttachKind{Kind: Kind, Frequencies: frequencies, Check: func(a text.Attachment) error { return checkOrder(a, options.Order) }}
+	return text.Read(ctx, ws, inputs, options.Text)
+}
+
 // checkOrder refuses a count file that is too short, before any text is read.
 func checkOrder(a text.Attachment, order int) error {
 	t, err := loadTable(a.File, a.Lexicon)
@@ -84,7 +96,7 @@ func checkOrder(a text.Attachment, order int) error {
 }
 
 func countAll(ctx context.Context, ws *job.Workspace, stream *text.Stream, order int, to target) (*Table, error) {
-	sources, held, lowest := []source{tokens{stream}}, stream.Vocabulary.Size(), 0
+	sources, held, lowest := []source{tokens{Stream: stream}}, stream.Vocabulary.Size(), 0
 	for _, a := range stream.Attached {
 		t, err := loadTable(a.File, a.Lexicon)
 		if err != nil {
@@ -100,7 +112,7 @@ func countAll(ctx context.Context, ws *job.Workspace, stream *text.Stream, order
 		sources, held = append(sources, in), held+4*int64(len(in.rename))+t.IndexSize()
 	}
 	if stream.Settings.Stream && len(sources)+min(len(stream.IDs), 1) > 2 {
-		ws.Env().Warn("these counts are of --stream text, so the merged counts lack the n-grams across each join")
+		ws.Env().Warn(lacksJoins)
 	}
 	c := counter{ws: ws, name: "counts", fields: cmp.Or(order, lowest, DefaultOrder), limit: text.ID(stream.Vocabulary.Len()), held: held}
 	return c.count(ctx, join(sources...), to, stream.Discard)
@@ -112,7 +124,7 @@ func FromStream(ctx context.Context, ws *job.Workspace, stream *text.Stream, ord
 		return nil, job.UsageError(fmt.Sprintf("the order must lie between 1 and %d", MaxOrder))
 	}
 	c := counter{ws: ws, name: "counts", fields: order, limit: text.ID(stream.Vocabulary.Len()), held: stream.Vocabulary.Size()}
-	t, err := c.count(ctx, join(tokens{stream}), target{}, nil)
+	t, err := c.count(ctx, join(tokens{Stream: stream}), target{}, nil)
 	if err != nil {
 		return nil, err
 	}

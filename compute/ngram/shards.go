@@ -105,7 +105,7 @@ func (c *counter) shardRadix(in load) radix {
 	if in.hi != nil {
 		hi = uint64(in.hi[field])
 	}
-	return c.radix(field, lo, hi, min(maxShards, 4*in.pieces))
+	return c.radix(field, lo, hi, min(maxShards, 4*in.pieces+2))
 }
 
 // scatterer is one worker's private buffers, one for each shard.

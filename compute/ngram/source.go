@@ -29,17 +29,29 @@ type packer struct {
 
 func resize[T comparable](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
 
+func renameAll(ids, rename []text.ID) {
+	for i := 0; rename != nil && i < len(ids); i++ {
+		ids[i] = rename[ids[i]]
+	}
+}
+
 // tokens is the windows of a token stream: one for each token, with its context padded by <s>.
 //
 // A stream without </s> gets one last window that ends in it, so that every n-gram is also
 // a context. Records reads that window with a count of 0.
-type tokens struct{ *text.Stream }
+type tokens struct {
+	*text.Stream
+	// These are for a share of a corpus, which has a vocabulary of its own.
+	rename []text.ID
+	before []text.ID // the last tokens of the shares before, renamed
+	goesOn bool      // a later share has tokens
+}
 
 // tokensPerPiece keeps a piece's keys in the L1 cache.
 func tokensPerPiece() int { return tiny.Or(2048, 4) }
 
 func (t tokens) windows() int {
-	if t.Settings.Stream && len(t.IDs) > 0 {
+	if t.Settings.Stream && len(t.IDs) > 0 && !t.goesOn {
 		return len(t.IDs) + 1
 	}
 	return len(t.IDs)
@@ -60,7 +72,10 @@ func (t tokens) fill(piece int, p *packer) ([]uint64, error) {
 	from := piece * tokensPerPiece()
 	to, lead := from+t.size(piece), min(from, p.fields-1)
 	// The lead is packed too and then cut off, which leaves the first context right.
-	p.ids = append(p.ids[:0], t.IDs[from-lead:min(to, len(t.IDs))]...)
+	earlier := t.before[max(0, len(t.before)-(p.fields-1-lead)):]
+	p.ids = append(append(p.ids[:0], earlier...), t.IDs[from-lead:min(to, len(t.IDs))]...)
+	renameAll(p.ids[len(earlier):], t.rename)
+	lead += len(earlier)
 	if to > len(t.IDs) {
 		p.ids = append(p.ids, text.End)
 	}
@@ -133,9 +148,7 @@ func (b *blocks) fill(piece int, p *packer) ([]uint64, error) {
 		return nil, err
 	}
 	for _, column := range r.fields {
-		for i := 0; b.rename != nil && i < len(column); i++ {
-			column[i] = b.rename[column[i]]
-		}
+		renameAll(column, b.rename)
 	}
 	p.columns = r.expand(p.columns)
 	columns, counts := p.columns, r.Count

@@ -58,6 +58,15 @@ func (t *Table) blocks() int { return len(t.index) / (entryKey + t.Order) }
 
 func (t *Table) entry(block int) entry { return t.index[block*(entryKey+t.Order):][:entryKey+t.Order] }
 
+// size returns the bytes of the blocks.
+func (t *Table) size() int64 {
+	if t.blocks() == 0 {
+		return 0
+	}
+	last := t.entry(t.blocks() - 1)
+	return last.offset() + int64(last[entrySize])
+}
+
 // IndexSize returns the bytes of memory that the table holds.
 func (t *Table) IndexSize() int64 { return 4 * int64(len(t.index)) }
 

@@ -55,6 +55,7 @@ func (r *chunker) next(c *chunk) (more bool, err error) {
 		if r.current, err = r.sources[r.at.Source].open(r.env, r.framing, r.spellings); err != nil {
 			return false, err
 		}
+		r.current.narrow()
 		if r.current.storage = r.spare; r.current.mapping != nil {
 			r.mappings = append(r.mappings, r.current.mapping)
 		}
@@ -152,7 +153,7 @@ func (c *chunk) finished() {
 	if c.mapping == nil {
 		return
 	}
-	from, to := c.start.Offset/releaseEvery*releaseEvery, c.end.Offset/releaseEvery*releaseEvery
+	from, to := (c.base+c.start.Offset)/releaseEvery*releaseEvery, (c.base+c.end.Offset)/releaseEvery*releaseEvery
 	if c.mapping.Release(c.mapping.Data[from:to]); c.last {
 		c.mapping.Close()
 	}

@@ -53,7 +53,7 @@ func Read(ctx context.Context, ws *job.Workspace, inputs []string, options Optio
 		kinds = append(kinds, options.Attach.Kind)
 	}
 	s = &Stream{}
-	if s.sources, err = openSources(ws.Env(), inputs, kinds...); err != nil {
+	if s.sources, err = openSources(ws.Env(), inputs, options.Format.Share, kinds...); err != nil {
 		return nil, err
 	}
 	if err := job.Guard(func() error { return s.read(ctx, ws, options) }); err != nil {
@@ -91,7 +91,7 @@ func (s *Stream) read(ctx context.Context, ws *job.Workspace, options Options) e
 		}
 		return cut.attach(s)
 	}
-	if only := s.sources[0]; len(s.sources) > 1 || only.file == nil || options.Limits.List != "" || len(options.Format.Docs) > 0 {
+	if only := s.sources[0]; len(s.sources) > 1 || only.file == nil || options.Limits.List != "" || len(options.Format.Docs) > 0 || only.from > 0 {
 		err = s.tokenize(ctx, ws, options)
 	} else if s.Lexicon = only.lexicon; len(s.Attached) == 0 {
 		err = s.adopt(ctx, ws.Env(), only.file)
@@ -126,7 +126,7 @@ func ReadKnown(ctx context.Context, env job.Env, inputs []string, lexicon Lexico
 	ws := job.Scratch(env)
 	defer ws.Close()
 	s = &Stream{Lexicon: lexicon, borrowed: true}
-	if s.sources, err = openSources(env, inputs, StreamKind); err != nil {
+	if s.sources, err = openSources(env, inputs, format.Share, StreamKind); err != nil {
 		return nil, err
 	}
 	spool, err := openSpool(ws, "text")

@@ -26,7 +26,7 @@ type Scan struct {
 
 // Run scans the inputs, which are text or token streams.
 func (s Scan) Run(ctx context.Context, env job.Env, name string, inputs []string) error {
-	all, err := openSources(env, inputs, StreamKind)
+	all, err := openSources(env, inputs, s.Format.Share, StreamKind)
 	if err != nil {
 		return err
 	}
@@ -68,7 +68,7 @@ type scanner struct {
 func (s *scanner) run(ctx context.Context, env job.Env) (err error) {
 	reader := &chunker{env: env, sources: s.sources, at: s.at.Position, framing: framing{Format: s.Format}}
 	defer reader.close()
-	if err := s.Format.check(s.Lexicon.Settings); err != nil {
+	if err := s.Format.Check(s.Lexicon.Settings); err != nil {
 		return err
 	}
 	if reader.framing.tokenizer, err = newTokenizer(s.Lexicon.Settings); err != nil {
@@ -121,6 +121,9 @@ func (s *scanner) finish(slot int, b *Batch) error {
 		if err := s.Finish(slot, b); !errors.As(err, &b.fault) {
 			return err
 		}
+	}
+	if b.mapping != nil {
+		firstLine += int64(bytes.Count(b.mapping.Data[:b.base], []byte{'\n'}))
 	}
 	line := firstLine + int64(bytes.Count(b.data[:b.fault.offset], []byte{'\n'}))
 	return fmt.Errorf("%s: line %d: %s", b.name, line, b.fault.message)

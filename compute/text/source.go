@@ -25,6 +25,7 @@ import (
 type source struct {
 	path, name string
 	size       int64      // of a plain file, else -1
+	from, to   int64      // the bytes that the share has
 	input      *job.Input // open from the start only if it cannot be opened twice
 	file       *container.File
 	lexicon    Lexicon // of file
@@ -44,14 +45,13 @@ func IsKenLMBinary(head []byte) bool { return bytes.HasPrefix(head, kenlmStart) 
 func IsARPA(head []byte) bool { return arpaStart.Match(head) }
 
 // openSources looks at every input before the long work starts. Binary ones must be of kinds.
-func openSources(env job.Env, paths []string, kinds ...container.Kind) (all sources, err error) {
+func openSources(env job.Env, paths []string, share Share, kinds ...container.Kind) (all sources, err error) {
 	if len(paths) == 0 {
 		return nil, job.UsageError("no input; name a file, or - for standard input")
 	}
-	for i, path := range paths {
-		s := &source{path: path}
-		all = append(all, s)
-		if path == job.Stdio && slices.Contains(paths[:i], path) {
+	all = share.choose(paths)
+	for i, s := range all {
+		if s.path == job.Stdio && slices.Contains(paths[:i], s.path) {
 			err = job.UsageError("standard input can be read only once")
 		} else {
 			err = s.inspect(env, kinds)
@@ -109,7 +109,7 @@ func (all sources) size() (total int64) {
 		if s.size < 0 {
 			return 0
 		}
-		total += s.size
+		total += min(s.size, s.to) - min(s.size, s.from)
 	}
 	return total
 }
@@ -129,6 +129,7 @@ type content struct {
 	wordsOnly bool // it is a vocabulary, and no part of the token stream
 
 	mapping *mmap.File
+	base    int64     // where in it the share starts
 	reader  io.Reader // nil once it has ended, and for a mapping
 	storage []byte
 	ahead   []byte // read, and not yet handed out

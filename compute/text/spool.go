@@ -89,7 +89,7 @@ func (sp *spool) fill(ctx context.Context, s *Stream, format Format, unknown unk
 		if err := pass.run(ctx, env); err != nil {
 			return err
 		}
-		if !sp.HasWords {
+		if !sp.HasWords && format.Share.Of == 0 {
 			return fmt.Errorf("%s: no words found; check the file, and the options that choose documents and tokens", s.sources)
 		}
 		sp.Done = true

@@ -122,7 +122,8 @@ func (s *Stream) Frequencies(ctx context.Context) ([]uint64, error) {
 	})
 }
 
-func (s *Stream) write(ctx context.Context, w *container.Writer) error {
+// AddTo adds the sections of a token stream file to w.
+func (s *Stream) AddTo(ctx context.Context, w *container.Writer) error {
 	if err := w.File().Expect(4*int64(len(s.IDs))+s.Vocabulary.Size(), "the token stream"); err != nil {
 		return err
 	}
@@ -209,18 +210,14 @@ func TokenizeFile(ctx context.Context, env job.Env, inputs []string, output stri
 	}
 	defer s.Close()
 	summary, err := s.Summarise(ctx)
-	if err = cmp.Or(err, s.write(ctx, w)); err != nil {
+	if err = cmp.Or(err, s.AddTo(ctx, w)); err != nil {
 		return Summary{}, err
 	}
 	return summary, w.Commit(ctx, env)
 }
 
-// OpenStream opens a token stream file, from an input that it takes over.
-func OpenStream(ctx context.Context, env job.Env, in *job.Input) (s *Stream, err error) {
-	f, err := container.Read(env, in, StreamKind)
-	if err != nil {
-		return nil, err
-	}
+// LoadStream returns the stream that f holds. It takes the file over.
+func LoadStream(ctx context.Context, env job.Env, f *container.File) (s *Stream, err error) {
 	s = &Stream{sources: sources{{file: f}}}
 	if s.Lexicon, err = LoadLexicon(f); err == nil {
 		err = s.adopt(ctx, env, f)

@@ -92,9 +92,11 @@ type Format struct {
 	Repeats        bool   // each line starts with the number of times that it counts
 	Docs           Ranges // keep only these documents, numbered from 0 across the inputs
 	IDs            IDFormat
+	Share          Share
 }
 
-func (f Format) check(s Settings) error {
+// Check fails if the options cannot go together.
+func (f Format) Check(s Settings) error {
 	framings := 0
 	for _, on := range []bool{f.Separator != "", f.JSONL != "", f.Repeats, f.IDs.Type != ""} {
 		if on {
@@ -104,6 +106,8 @@ func (f Format) check(s Settings) error {
 	switch {
 	case framings > 1:
 		return job.UsageError("give only one of --separator, --jsonl, --repeats and --ids")
+	case f.Share.Of > 0 && len(f.Docs) > 0:
+		return job.UsageError("--docs numbers the documents from the start, which a task with a share of them cannot; choose them with `ngramd tokenize` first")
 	case f.Repeats && s.Stream:
 		return job.UsageError("--repeats counts whole lines, so it cannot go with --stream")
 	case f.IDs.Type == "" && f.IDs != IDFormat{}:

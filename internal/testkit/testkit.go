@@ -87,7 +87,7 @@ func Corpus() *rapid.Generator[string] {
 // run, with less work where there was a checkpoint, and leave no scratch behind.
 func FailEachWrite(t *testing.T, name string, run func(env job.Env, output string) error) {
 	t.Helper()
-	dir := quickDir(t)
+	dir := QuickDir(t)
 	output := filepath.Join(dir, name)
 	attempt := func(failing int64, threads int) (writes int64, err error) {
 		var n atomic.Int64
@@ -118,8 +118,8 @@ func FailEachWrite(t *testing.T, name string, run func(env job.Env, output strin
 	}
 }
 
-// quickDir is a folder in memory if there is one, since these jobs sync at every step.
-func quickDir(t *testing.T) string {
+// QuickDir is a folder in memory if there is one, since these jobs sync at every step.
+func QuickDir(t *testing.T) string {
 	dir, err := os.MkdirTemp("/dev/shm", "markern-test-")
 	if err != nil {
 		return t.TempDir()

@@ -42,6 +42,8 @@ type Session struct {
 	Env  job.Env
 	Seed uint64
 	JSON bool
+
+	flags *Common
 }
 
 // Main parses the command line into grammar, runs the command and returns the exit code.
@@ -65,7 +67,7 @@ func Main(program Program, grammar Grammar) int {
 	ctx := untilSignal(func() { os.Exit(fail(exitFailed, errInterrupted.Error())) })
 	flags := grammar.common()
 	progress := newProgress(program.Name, flags.Quiet)
-	session := &Session{Ctx: ctx, Seed: flags.Seed, JSON: flags.JSON, Env: job.Env{
+	session := &Session{flags: flags, Ctx: ctx, Seed: flags.Seed, JSON: flags.JSON, Env: job.Env{
 		Threads: flags.Threads, Memory: int64(flags.Memory), Temp: flags.Temp, CheckpointEvery: flags.Checkpoint, Observer: progress,
 	}}
 	// The spare ones are for goroutines that wait on the disk, which would otherwise hold up a worker.

@@ -10,37 +10,15 @@ import (
 
 	"github.com/markern/markern/compute/job"
 	"github.com/markern/markern/compute/lm/arpa"
-	"github.com/markern/markern/compute/ngram"
 	"github.com/markern/markern/mmap"
 )
 
-// WriteARPA estimates the model of counts, writes it to the workspace's output and commits that.
-func WriteARPA(ctx context.Context, ws *job.Workspace, counts *ngram.Counts, options Options) (Result, error) {
-	return estimate(ctx, ws, counts, options, func(e *estimator) format { return &arpaFormat{estimator: e} })
-}
-
-type arpaFormat struct {
-	*estimator
-	firsts  *job.File
-	size    int64
-	streams *job.Streams // nil unless the output is a plain file
-}
+type arpaFormat struct{ *estimator }
 
 func (*arpaFormat) answerWidth() int { return 1 }
 
-func (a *arpaFormat) section(length int) io.WriterAt { return a.streams.Stream(length) }
-
-func (a *arpaFormat) flush() error {
-	if a.streams == nil {
-		return nil
-	}
-	return a.streams.Flush()
-}
-
-func (a *arpaFormat) close() {
-	if a.streams != nil {
-		a.streams.Close()
-	}
+func (a *arpaFormat) bits(order int, rows totals) int64 {
+	return 8 * (rows.Text + rows.Rows*int64(arpa.RowOverhead(order == a.order)))
 }
 
 // before returns what precedes the rows of an order.
@@ -55,23 +33,25 @@ func (a *arpaFormat) before(order int) []byte {
 	return append(arpa.Header(rows), arpa.Section(1)...)
 }
 
-func (a *arpaFormat) begin() (places []int64, err error) {
-	if a.firsts, err = a.ws.File("firsts"); err != nil {
-		return nil, err
-	}
+// measure returns the place of each order's rows, in bits, and the bytes up to the last row's end.
+func (a *arpaFormat) measure() (places []int64, size int64) {
 	for i, total := range a.Totals {
-		a.size += int64(len(a.before(i + 1)))
-		places = append(places, 8*a.size)
-		a.size += total.Text + total.Rows*int64(arpa.RowOverhead(i+1 == a.order))
+		size += int64(len(a.before(i + 1)))
+		places, size = append(places, 8*size), size+a.bits(i+1, total)/8
 	}
-	if a.size > 1<<30 {
-		a.env.Note(fmt.Sprintf("the ARPA text takes %s", job.Bytes(a.size)))
+	return places, size
+}
+
+func (a *arpaFormat) lay() ([]int64, error) {
+	places, size := a.measure()
+	if size > 1<<30 {
+		a.env.Note(fmt.Sprintf("the ARPA text takes %s", job.Bytes(size)))
 	}
-	file := a.ws.Output.Plain()
+	file := a.out.Plain()
 	if file == nil {
-		return nil, a.ws.Output.ExpectCompressed(a.size, "the ARPA file")
+		return nil, a.out.ExpectCompressed(size, "the ARPA file")
 	}
-	if err := file.ExpectSize(a.size, "the ARPA file"); err != nil {
+	if err := file.ExpectSize(size, "the ARPA file"); err != nil {
 		return nil, err
 	}
 	for i, place := range places {
@@ -80,21 +60,25 @@ func (a *arpaFormat) begin() (places []int64, err error) {
 			return nil, err
 		}
 	}
-	a.streams, err = file.Streams(a.order, a.size)
-	return places, err
+	return places, nil
+}
+
+func (a *arpaFormat) open() (sink, error) {
+	if a.out.Plain() == nil {
+		return direct{}, nil
+	}
+	_, size := a.measure()
+	return a.out.Plain().Streams(a.order, size)
 }
 
 func (a *arpaFormat) commit(context.Context) error {
-	if a.streams != nil {
-		a.ws.Output.Size = a.size
+	if a.out.Plain() != nil {
+		_, a.out.Size = a.measure()
 	}
-	if err := a.flush(); err != nil {
+	if _, err := io.WriteString(a.out, arpa.End); err != nil {
 		return err
 	}
-	if _, err := io.WriteString(a.ws.Output, arpa.End); err != nil {
-		return err
-	}
-	return a.ws.Output.Commit()
+	return a.out.Commit()
 }
 
 func (a *arpaFormat) encodeUnigrams(k *worker, p *piece) error {

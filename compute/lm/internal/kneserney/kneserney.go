@@ -17,7 +17,9 @@ import (
 	"io"
 	"slices"
 
+	"github.com/markern/markern/compute/container"
 	"github.com/markern/markern/compute/job"
+	"github.com/markern/markern/compute/lm/internal/trie"
 	"github.com/markern/markern/compute/ngram"
 	"github.com/markern/markern/compute/text"
 	"github.com/markern/markern/internal/tiny"
@@ -51,6 +53,10 @@ type estimator struct {
 	counts *ngram.Counts
 	order  int
 	parts  []ngram.Part
+	out    *job.Output
+
+	// What the earlier passes wrote.
+	manifests, answers, firsts io.ReaderAt
 
 	excluded []bool   // by word, if there is a Keep list
 	lengths  []uint8  // of each word and its separator, up to 255
@@ -65,41 +71,87 @@ type estimator struct {
 type format interface {
 	// answerWidth is how many uint32 a row gets from the shuffle.
 	answerWidth() int
-	// begin forecasts the output, writes what is not rows, and returns the place of each order's rows, in bits.
-	begin() ([]int64, error)
-	// section returns where the rows of a length of context are written, and flush brings them into the file.
-	section(length int) io.WriterAt
-	flush() error
+	// bits returns the size of some rows of an order.
+	bits(order int, rows totals) int64
+	// lay forecasts the output, writes what is not rows, and returns the place of each order's rows, in bits.
+	// Those are nil if the output can only be appended to.
+	lay() ([]int64, error)
+	// open returns where the rows go.
+	open() (sink, error)
 	// encodeUnigrams and encodeLevel fill p.out. They run in parallel.
 	encodeUnigrams(w *worker, p *piece) error
 	encodeLevel(w *worker, p *piece, length int)
 	commit(ctx context.Context) error
-	close()
 }
 
-func estimate(ctx context.Context, ws *job.Workspace, counts *ngram.Counts, options Options, newFormat func(*estimator) format) (Result, error) {
-	e := &estimator{Options: options, ws: ws, env: ws.Env(), counts: counts, order: counts.Order, parts: counts.Plan()}
-	if err := e.prepare(); err != nil {
-		return Result{}, err
-	}
+// sink takes the rows for each length of context as a stream of its own.
+type sink interface {
+	Stream(length int) io.WriterAt
+	Flush() error
+	Close()
+}
+
+// direct is a sink that writes at once.
+type direct struct{ *job.File }
+
+func (d direct) Stream(int) io.WriterAt { return d.File }
+func (direct) Flush() error             { return nil }
+func (direct) Close()                   {}
+
+func newEstimator(ws *job.Workspace, counts *ngram.Counts, options Options) *estimator {
+	return &estimator{Options: options, ws: ws, env: ws.Env(), counts: counts, order: counts.Order, parts: counts.Plan()}
+}
+
+// Write estimates the model of counts into out, and commits that. It is ARPA, unless w lays a model file out in out.
+func Write(ctx context.Context, ws *job.Workspace, out *job.Output, w *container.Writer, counts *ngram.Counts, options Options) (Result, error) {
+	e := newEstimator(ws, counts, options)
 	defer e.unigrams.free()
-	if err := e.runSurvey(ctx); err != nil {
+	if err := e.prepare(ws, (e.env.Budget()-e.held())/2/bucketMemory/int64(e.env.Workers())); err != nil {
 		return Result{}, err
 	}
-	result := e.settle()
-	f := newFormat(e)
-	defer f.close()
-	places, err := f.begin()
+	if err := e.runSurvey(ctx, len(e.parts)); err != nil {
+		return Result{}, err
+	}
+	result, f := e.settle(), e.format(out, w)
+	places, err := f.lay()
 	if err != nil {
 		return Result{}, err
 	}
-	if err := e.runShuffle(ctx, f.answerWidth()); err != nil {
+	if err := e.runShuffle(ctx, f.answerWidth(), 0, len(e.Requests)); err != nil {
 		return Result{}, err
 	}
-	if err := e.runOutput(ctx, f, places); err != nil {
+	if err := ws.Drop("lanes"); err != nil {
+		return Result{}, err
+	}
+	state, err := job.Track[outputState](ws, "output")
+	if err != nil {
+		return Result{}, err
+	}
+	if state.Slots == nil {
+		*state = e.startOutput(places)
+	}
+	rows, err := f.open()
+	if err != nil {
+		return Result{}, err
+	}
+	defer rows.Close()
+	if err := e.runOutput(ctx, f, rows, state, e.items()); err != nil {
 		return Result{}, err
 	}
 	return result, f.commit(ctx)
+}
+
+func (e *estimator) format(out *job.Output, w *container.Writer) format {
+	if e.out = out; w == nil {
+		return &arpaFormat{e}
+	}
+	rows, slots := make([]int64, e.order), make([]int64, e.order)
+	for i, total := range e.Totals {
+		rows[i], slots[i] = total.Rows, total.Slots
+	}
+	m := &modelFormat{estimator: e, container: w, header: trie.NewHeader(rows, slots)}
+	m.header.Smoothing, m.header.Tokens = Name, e.counts.Tokens
+	return m
 }
 
 func (e *estimator) words() int { return e.counts.Vocabulary.Len() }
@@ -111,7 +163,8 @@ func (e *estimator) threshold(order int) uint64 {
 	return e.Prune[min(order, len(e.Prune))-1]
 }
 
-func (e *estimator) prepare() (err error) {
+// prepare takes up the survey of a workspace, or starts it with buckets of at most so many records.
+func (e *estimator) prepare(ws *job.Workspace, fits int64) (err error) {
 	v := e.counts.Vocabulary
 	if e.Keep != "" {
 		e.excluded = slices.Repeat([]bool{true}, v.Len())
@@ -125,11 +178,11 @@ func (e *estimator) prepare() (err error) {
 			return err
 		}
 	}
-	if e.survey, err = job.Track[survey](e.ws, "survey"); err != nil {
+	if e.survey, err = job.Track[survey](ws, "survey"); err != nil {
 		return err
 	}
 	if e.Buckets == nil {
-		e.start(e.order, len(e.parts), e.planBuckets())
+		e.start(e.order, len(e.parts), e.planBuckets(fits))
 	}
 	e.lengths, e.bucketOf = make([]uint8, v.Len()), make([]uint16, v.Len())
 	for b := range e.buckets() {
@@ -137,7 +190,7 @@ func (e *estimator) prepare() (err error) {
 			e.lengths[w], e.bucketOf[w] = uint8(min(len(v.Bytes(w))+1, 255)), uint16(b)
 		}
 	}
-	return nil
+	return e.makeUnigrams()
 }
 
 // spellings returns the bytes of each word with its separator, in the space of dst.
@@ -159,11 +212,12 @@ func (e *estimator) spellings(dst []int32, words []text.ID) []int32 {
 // bucketRecords is the size of bucket whose shuffle stays in the cache.
 func bucketRecords() int64 { return int64(tiny.Or(1<<20, 40)) }
 
+// bucketMemory is the most that the shuffle takes for each record of a bucket.
+const bucketMemory = 20
+
 // planBuckets cuts the vocabulary into ranges whose contexts fit in memory, or which are a single word.
 // </s> has rows but no contexts, so it is always alone.
-func (e *estimator) planBuckets() []text.ID {
-	const bytesEach = 20
-	fits := (e.env.Budget() - e.held()) / 2 / bytesEach / int64(e.env.Workers())
+func (e *estimator) planBuckets(fits int64) []text.ID {
 	target := int(max(min(max(bucketRecords(), e.counts.Records/256), fits), e.counts.Records/10_000, 1))
 	bounds, gathered := []text.ID{0}, 0
 	for i := 1; i < len(e.parts); {

@@ -2,6 +2,7 @@ package kneserney
 
 import (
 	"encoding/binary"
+	"io"
 
 	"github.com/markern/markern/compute/job"
 )
@@ -15,7 +16,8 @@ type lanes struct {
 	Size    int64
 
 	file    *job.File
-	page    int // a buffer is written once it has this many bytes
+	stored  io.ReaderAt // that file, or those of several tasks
+	page    int         // a buffer is written once it has this many bytes
 	buffers [][]byte
 }
 
@@ -50,13 +52,13 @@ func (l *lanes) flush() error {
 
 // laneReader reads a lane an extent at a time.
 type laneReader struct {
-	file    *job.File
+	file    io.ReaderAt
 	extents []extent
 	buffer  []byte
 }
 
 func (l *lanes) reader(lane int, buffer []byte) laneReader {
-	return laneReader{l.file, l.Extents[lane], buffer}
+	return laneReader{l.stored, l.Extents[lane], buffer}
 }
 
 // next returns the next extent, or nothing at the end.

@@ -2,12 +2,9 @@ package kneserney
 
 import (
 	"context"
-	"io"
 
 	"github.com/markern/markern/compute/container"
-	"github.com/markern/markern/compute/job"
 	"github.com/markern/markern/compute/lm/internal/trie"
-	"github.com/markern/markern/compute/ngram"
 	"github.com/markern/markern/compute/text"
 	"github.com/markern/markern/internal/tiny"
 	"github.com/markern/markern/mmap"
@@ -16,24 +13,10 @@ import (
 // Name is what a model file calls this estimator.
 const Name = "kneser-ney"
 
-// WriteModel estimates the model of counts into w, and commits that.
-func WriteModel(ctx context.Context, ws *job.Workspace, w *container.Writer, counts *ngram.Counts, options Options) (Result, error) {
-	return estimate(ctx, ws, counts, options, func(e *estimator) format {
-		rows, slots := make([]int64, e.order), make([]int64, e.order)
-		for i, total := range e.Totals {
-			rows[i], slots[i] = total.Rows, total.Slots
-		}
-		m := &modelFormat{estimator: e, container: w, header: trie.NewHeader(rows, slots)}
-		m.header.Smoothing, m.header.Tokens = Name, counts.Tokens
-		return m
-	})
-}
-
 type modelFormat struct {
 	*estimator
 	container *container.Writer
 	header    trie.Header
-	firsts    *job.File
 }
 
 // narrowSlots is the most slots whose places fit in half an answer.
@@ -48,10 +31,9 @@ func (m *modelFormat) answerWidth() int {
 	return 2
 }
 
-func (m *modelFormat) begin() (places []int64, err error) {
-	if m.firsts, err = m.ws.File("firsts"); err != nil {
-		return nil, err
-	}
+func (m *modelFormat) bits(order int, rows totals) int64 { return rows.Slots * m.header.RowBits(order) }
+
+func (m *modelFormat) lay() (places []int64, err error) {
 	lexicon := m.counts.Lexicon
 	if m.dropsUnigrams() {
 		if lexicon, err = lexicon.Subset(m.keepsUnigram); err != nil {
@@ -62,9 +44,7 @@ func (m *modelFormat) begin() (places []int64, err error) {
 	return m.header.Reserve(m.container, lexicon)
 }
 
-func (m *modelFormat) section(int) io.WriterAt { return m.container.File() }
-func (*modelFormat) flush() error              { return nil }
-func (*modelFormat) close()                    {}
+func (m *modelFormat) open() (sink, error) { return direct{m.container.File()}, nil }
 
 func (m *modelFormat) commit(ctx context.Context) error { return m.container.Commit(ctx, m.env) }
 

@@ -3,6 +3,7 @@ package kneserney
 import (
 	"cmp"
 	"context"
+	"io"
 	"slices"
 
 	"github.com/markern/markern/compute/job"
@@ -85,12 +86,12 @@ type weights struct{ scale, spare float64 }
 type writer struct {
 	*estimator
 	*outputState
-	format    format
-	only      int // the one order that this pass writes, or 0 for all
-	manifests *job.File
-	width     int
-	slices    int
-	crew      *crew
+	format format
+	only   int // the one order that this pass writes, or 0 for all
+	rows   sink
+	width  int
+	slices int
+	crew   *crew
 
 	// These belong to the stage that prepares pieces.
 	next    int
@@ -99,38 +100,36 @@ type writer struct {
 	reserve []int64 // by order: the slots of the pieces prepared
 }
 
-func (e *estimator) runOutput(ctx context.Context, f format, places []int64) error {
-	state, errState := job.Track[outputState](e.ws, "output")
-	manifests, errManifests := e.ws.File("manifests")
-	if err := cmp.Or(errState, errManifests); err != nil {
-		return err
-	}
-	w := &writer{estimator: e, outputState: state, format: f, manifests: manifests, width: f.answerWidth(), slices: (e.words() + unigramStep() - 1) / unigramStep()}
-	if w.Slots == nil {
-		w.Read, w.Slots, w.Sections.Places = make([]int64, len(e.Requests)), make([]int64, e.order), places
-	}
-	items, passes := w.slices+len(e.parts)-1, 1
-	if places == nil { // a pipe or a compressed file takes its orders one after another
+func (e *estimator) unigramSlices() int { return (e.words() + unigramStep() - 1) / unigramStep() }
+
+func (e *estimator) items() int { return e.unigramSlices() + len(e.parts) - 1 }
+
+func (e *estimator) startOutput(places []int64) outputState {
+	return outputState{Read: make([]int64, len(e.Requests)), Slots: make([]int64, e.order), Sections: trie.Sections{Places: places}}
+}
+
+// runOutput writes the items from state.Next up to end.
+func (e *estimator) runOutput(ctx context.Context, f format, rows sink, state *outputState, end int) error {
+	w := &writer{estimator: e, outputState: state, format: f, rows: rows, width: f.answerWidth(), slices: e.unigramSlices()}
+	passes, appended := 1, state.Sections.Places == nil
+	if appended { // a pipe or a compressed file takes its orders one after another
 		passes = e.order
 	}
-	phase := e.env.Begin("write", int64(passes*items), "parts")
+	e.out.Size = w.Size
+	phase := e.env.Begin("write", int64(passes*end), "parts")
 	defer phase.End()
-	for phase.Add(int64(w.Pass*items + w.Next)); w.Pass < passes; w.Pass, w.Next = w.Pass+1, 0 {
-		if places == nil {
-			w.only, e.ws.Output.Size = w.Pass+1, w.Size
+	for phase.Add(int64(w.Pass*end + w.Next)); w.Pass < passes; w.Pass, w.Next = w.Pass+1, 0 {
+		if appended {
+			w.only = w.Pass + 1
 		}
-		if err := w.run(ctx, items, phase); err != nil {
+		if err := w.run(ctx, end, phase); err != nil {
 			return err
 		}
 	}
-	return nil
+	return rows.Flush()
 }
 
-func (w *writer) run(ctx context.Context, items int, phase *job.Phase) error {
-	answers, err := w.ws.File("answers")
-	if err != nil {
-		return err
-	}
+func (w *writer) run(ctx context.Context, items int, phase *job.Phase) (err error) {
 	page := min(max(w.env.Budget()/64/int64(len(w.Requests)+1), 4<<10), 64<<10) / 4
 	// Two pieces are in flight for each worker.
 	extra := 2 * (w.MaxText/max(w.MaxRows, 1) + int64(arpa.RowOverhead(false)+4*w.width))
@@ -145,7 +144,7 @@ func (w *writer) run(ctx context.Context, items int, phase *job.Phase) error {
 	}
 	starts := w.answerStarts()
 	for lane, read := range w.Read {
-		w.lanes = append(w.lanes, answerReader{file: answers, page: page, at: int64(w.width) * (starts[lane] + read), end: int64(w.width) * starts[lane+1]})
+		w.lanes = append(w.lanes, answerReader{file: w.answers, page: page, at: int64(w.width) * (starts[lane] + read), end: int64(w.width) * starts[lane+1]})
 	}
 	spaces, pieces := make([]worker, workers), make([]piece, job.Slots(workers))
 	return job.Pipeline{
@@ -243,7 +242,7 @@ func (w *writer) encode(k *worker, p *piece) (err error) {
 	if w.only > 0 && err == nil {
 		out := &p.out[w.only-1]
 		var encoded []byte
-		encoded, err = w.ws.Output.Encode(out.Bytes, &p.compressed)
+		encoded, err = w.out.Encode(out.Bytes, &p.compressed)
 		out.Bytes = append(out.Bytes[:0], encoded...)
 	}
 	return err
@@ -251,16 +250,16 @@ func (w *writer) encode(k *worker, p *piece) (err error) {
 
 func (w *writer) finish(p *piece) (err error) {
 	if w.only > 0 && w.Next == 0 {
-		_, err = w.ws.Output.Write(w.format.(*arpaFormat).before(w.only))
+		_, err = w.out.Write(w.format.(*arpaFormat).before(w.only))
 	}
 	for length := p.base + 1; length <= p.top && err == nil; length++ {
 		if !w.writes(length) {
 			continue
 		}
 		if out := &p.out[length]; w.only > 0 {
-			err = w.ws.Output.Append(out.Bytes)
+			err = w.out.Append(out.Bytes)
 		} else {
-			err = w.Sections.Append(w.format.section(length), length, out.Bytes, out.Bits)
+			err = w.Sections.Append(w.rows.Stream(length), length, out.Bytes, out.Bits)
 		}
 		if length > 0 {
 			level := p.level(length, w.buckets())
@@ -270,13 +269,13 @@ func (w *writer) finish(p *piece) (err error) {
 			}
 		}
 	}
-	if err := cmp.Or(err, w.ws.Output.Flush()); err != nil {
+	if err := cmp.Or(err, w.out.Flush()); err != nil {
 		return err
 	}
-	if w.Next, w.Size = w.Next+1, w.ws.Output.Size; !w.ws.Due() {
+	if w.Next, w.Size = w.Next+1, w.out.Size; !w.ws.Due() {
 		return nil
 	}
-	if err := w.format.flush(); err != nil {
+	if err := w.rows.Flush(); err != nil {
 		return err
 	}
 	return w.ws.Checkpoint()
@@ -284,7 +283,7 @@ func (w *writer) finish(p *piece) (err error) {
 
 // answerReader reads one lane of answers through a buffer.
 type answerReader struct {
-	file          *job.File
+	file          io.ReaderAt
 	at, end, page int64 // in uint32
 	buffer, ahead []uint32
 }

@@ -49,13 +49,15 @@ type shuffler struct {
 	out      []uint32
 }
 
-func (e *estimator) runShuffle(ctx context.Context, width int) error {
+// runShuffle answers the requests of the lanes from first up to end.
+func (e *estimator) runShuffle(ctx context.Context, width, first, end int) error {
 	state, errState := job.Track[shuffleState](e.ws, "shuffle")
 	answers, errAnswers := e.ws.File("answers")
 	firsts, errFirsts := e.ws.File("firsts")
 	if err := cmp.Or(errState, errAnswers, errFirsts); err != nil {
 		return err
 	}
+	e.answers, e.firsts, state.Next = answers, firsts, max(state.Next, first)
 	starts := e.answerStarts()
 	var largest int64
 	for lane, n := range e.Requests {
@@ -67,18 +69,18 @@ func (e *estimator) runShuffle(ctx context.Context, width int) error {
 	if err != nil {
 		return err
 	}
-	size := 4 * int64(width) * starts[len(e.Requests)]
+	size := 4 * int64(width) * (starts[end] - starts[first])
 	if err := answers.ExpectSize(size, "placing the backoffs"); err != nil {
 		return err
 	}
 	if size > 1<<30 {
 		e.env.Note(fmt.Sprintf("the backoffs take %s of scratch space", job.Bytes(size)))
 	}
-	phase := e.env.Begin("place backoffs", int64(len(e.Requests)), "lanes")
+	phase := e.env.Begin("place backoffs", int64(end), "lanes")
 	defer phase.End()
 	phase.Add(int64(state.Next))
 	shufflers := make([]*shuffler, workers)
-	err = job.InOrder(ctx, workers, state.Next, len(e.Requests), func(worker, _, lane int) error {
+	return job.InOrder(ctx, workers, state.Next, end, func(worker, _, lane int) error {
 		if shufflers[worker] == nil {
 			shufflers[worker] = &shuffler{estimator: e, width: width, answers: answers, firsts: firsts, small: make([]float32, largeShape)}
 		}
@@ -88,10 +90,6 @@ func (e *estimator) runShuffle(ctx context.Context, width int) error {
 		state.Next = lane + 1
 		return e.ws.Checkpoint()
 	})
-	if err != nil {
-		return err
-	}
-	return e.ws.Drop("lanes")
 }
 
 // shuffleStep is how many answers are made between writes.

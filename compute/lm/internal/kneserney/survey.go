@@ -18,9 +18,9 @@ import (
 // contexts of length n whose latest word is in the bucket, and the requests of the rows
 // of order n, which are their last words.
 type survey struct {
-	Buckets []text.ID // where each starts, and the last ends
-	Next    int       // part
-	Done    bool
+	Buckets     []text.ID // where each starts, and the last ends
+	Next        int       // part
+	Saved, Done bool      // the unigrams have been saved; all is
 
 	Totals   []totals // by order, from 1
 	Lanes    lanes
@@ -41,6 +41,13 @@ type survey struct {
 type totals struct {
 	Counts            countsOfCounts
 	Rows, Text, Slots int64 // Text counts each word with one separator
+}
+
+func (t *totals) add(other totals) {
+	t.Rows, t.Text, t.Slots = t.Rows+other.Rows, t.Text+other.Text, t.Slots+other.Slots
+	for count, n := range other.Counts {
+		t.Counts[count] += n
+	}
 }
 
 // wide gathers the extensions of a wide context from the parts under it.
@@ -88,20 +95,21 @@ type surveyor struct {
 	places      []uint32
 }
 
-func (e *estimator) runSurvey(ctx context.Context) error {
+// runSurvey surveys the parts from Next up to end.
+func (e *estimator) runSurvey(ctx context.Context, end int) error {
 	manifests, errManifests := e.ws.File("manifests")
 	unigrams, errUnigrams := e.ws.File("unigrams")
 	file, errLanes := e.ws.File("lanes")
-	if err := cmp.Or(errManifests, errUnigrams, errLanes, e.makeUnigrams()); err != nil {
+	if err := cmp.Or(errManifests, errUnigrams, errLanes); err != nil {
 		return err
 	}
-	if e.Lanes.file = file; e.Next > 1 {
+	if e.Lanes.file, e.Lanes.stored, e.manifests = file, file, manifests; e.Saved {
 		if err := e.unigrams.transfer(unigrams.ReadAt, e.UnigramCopy); err != nil || e.Done {
 			return err
 		}
 	}
 	largest, n := int64(0), int64(len(e.Lanes.Extents))
-	for _, part := range e.parts {
+	for _, part := range e.parts[e.Next:end] {
 		largest = max(largest, e.rowsOf(part))
 	}
 	e.Lanes.page, e.Lanes.buffers = tiny.Or(int(min(max(e.env.Budget()/64/max(n, 1), 4<<10), 128<<10)), 50), make([][]byte, n)
@@ -111,16 +119,16 @@ func (e *estimator) runSurvey(ctx context.Context) error {
 		return err
 	}
 	// At the least, each record has a row and a context below the top order.
-	if err := file.Expect(int64(min(e.order-1, 1))*(6*e.counts.Records-e.Lanes.Size), "the estimator's scratch space at the least"); err != nil {
+	if err := file.Expect(int64(min(e.order-1, 1))*6*e.counts.Records*int64(end-e.Next)/int64(len(e.parts)), "the estimator's scratch space at the least"); err != nil {
 		return err
 	}
-	phase := e.env.Begin("survey", int64(len(e.parts)), "parts")
+	phase := e.env.Begin("survey", int64(end), "parts")
 	defer phase.End()
 	phase.Add(int64(e.Next))
 	surveyors, slots := make([]surveyor, crew.workers), make([]findings, job.Slots(crew.workers))
 	gatherer := &gatherer{estimator: e, manifests: manifests, fixed: fixed + e.held(), crew: crew}
 	save := func() error { return cmp.Or(e.Lanes.flush(), e.saveUnigrams(unigrams)) }
-	err = job.InOrder(ctx, crew.workers, e.Next, len(e.parts), func(worker, slot, i int) error {
+	err = job.InOrder(ctx, crew.workers, e.Next, end, func(worker, slot, i int) error {
 		if e.parts[i].Wide {
 			return nil
 		}
@@ -293,11 +301,7 @@ func (g *gatherer) record(part int, f *findings, rows *extensions) error {
 }
 
 func (g *gatherer) recordLevel(length, bucket int, f *levelFindings) error {
-	total := &g.Totals[length]
-	total.Rows, total.Text, total.Slots = total.Rows+f.Rows, total.Text+f.Text, total.Slots+f.Slots
-	for count, n := range f.Counts {
-		total.Counts[count] += n
-	}
+	g.Totals[length].add(f.totals)
 	lane := g.lane(length, bucket)
 	g.Slots[lane] += f.Slots
 	// Unigrams make no requests of their own: each word that is a context stands in.
