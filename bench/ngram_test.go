@@ -316,7 +316,7 @@ func BenchmarkScore(b *testing.B) {
 func BenchmarkGenerate(b *testing.B) {
 	for name, options := range map[string]string{"plain": "", "tempered": "--temperature 0.8", "top-k": "--top-k 40", "top-p": "--top-p 0.9"} {
 		b.Run(name, func(b *testing.B) {
-			u := ngramd(b, "generate --samples 40000 "+options, model(b))
+			u := ngramd(b, "generate --samples 10000 "+options, model(b))
 			b.ReportMetric(u.seconds*1e9, "ns/op")
 			b.ReportMetric(float64(len(bytes.Fields(u.output)))/u.seconds, "words/s")
 		})

@@ -119,15 +119,14 @@ func (s Slurm) lost(q queue) (step int, tasks []int) {
 
 // Submit submits the tasks that are neither done nor in the queue, and the steps after them.
 func (s Slurm) Submit(ctx context.Context, env job.Env) error {
-	q, err := s.queue(ctx)
-	if err != nil {
-		return err
-	}
-	err = s.Prepare(env, func() error {
-		defer clear(q)
+	err := s.Prepare(env, func() error {
 		_, err := slurm(ctx, "", "scancel", "--quiet", "--me", "--name="+s.jobName())
 		return err
 	})
+	if err != nil {
+		return err
+	}
+	q, err := s.queue(ctx)
 	if err != nil {
 		return err
 	}

@@ -1,7 +1,7 @@
 package lm
 
 import (
-	"cmp"
+	"maps"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -51,7 +51,7 @@ type listFacts struct {
 const (
 	shortList     = 64 // slots; nothing is remembered of one
 	drawStep      = 8
-	maxRemembered = 1 << 24
+	maxRemembered = 1 << 26 // numbers of 8 bytes
 )
 
 func (s *backoffSession) setContext(context []text.ID) {
@@ -88,7 +88,8 @@ func (s *backoffSession) Predict(contexts [][]text.ID, visit func(int, nextword.
 			s.levels[j].scratch.forget()
 		}
 		if s.remembered > maxRemembered {
-			s.lists, s.remembered = map[trie.List]*listFacts{}, 0
+			maps.DeleteFunc(s.lists, func(l trie.List, _ *listFacts) bool { return l != s.levels[0].List })
+			s.remembered = 0
 		}
 		visit(i, s)
 	}
@@ -261,7 +262,8 @@ func (s *backoffSession) Draw(random *rand.Rand, temperature float64) (text.ID, 
 type ladder struct{ logProbs, running []float64 }
 
 func newLadder(logProbs []float64, temperature float64) ladder {
-	slices.SortFunc(logProbs, func(a, b float64) int { return cmp.Compare(b, a) })
+	slices.Sort(logProbs)
+	slices.Reverse(logProbs)
 	l := ladder{logProbs, make([]float64, len(logProbs)+1)}
 	for i, p := range logProbs {
 		l.running[i+1] = l.running[i] + power10(p/temperature)

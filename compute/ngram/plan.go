@@ -2,7 +2,6 @@ package ngram
 
 import (
 	"context"
-	"math"
 	"slices"
 
 	"github.com/markern/markern/compute/job"
@@ -24,21 +23,22 @@ type Part struct {
 }
 
 // Plan divides the table into parts of some thousands of records, from its index alone.
-// Each of the three markers has parts of its own.
-func (t *Table) Plan() []Part {
+// Each of the three markers has parts of its own. Even a context of full length may be wide,
+// and the parts under it are then ranges of its next words.
+func (t *Table) Plan() []Part { return t.planUnder(nil, nil, 0, t.blocks(), t.Order-1) }
+
+// wholeStates is the parts of a plan that splits no state, however large.
+func (t *Table) wholeStates() []Part {
 	if t.Order == 1 {
-		return []Part{{Wide: true}, {Hi: math.MaxUint32, Records: int(t.Records)}}
+		return []Part{{Hi: t.limit}}
 	}
-	return t.planUnder(nil, nil, 0, t.blocks())
+	return slices.DeleteFunc(t.planUnder(nil, nil, 0, t.blocks(), t.Order-2), func(p Part) bool { return p.Wide })
 }
 
-// PartRecords returns about how many records a part has. Only one that is a single state has several times more.
-func (t *Table) PartRecords() int { return 12 * blockMean(t.Order) }
-
-// planUnder plans a wide context, which the blocks from first up to end start within.
-func (t *Table) planUnder(parts []Part, context []text.ID, first, end int) []Part {
+// planUnder plans a wide context, which the blocks from first up to end start within. No wide one is longer than longest.
+func (t *Table) planUnder(parts []Part, context []text.ID, first, end, longest int) []Part {
 	parts = append(parts, Part{Context: context, Wide: true})
-	depth, target := len(context), t.PartRecords()
+	depth, target := len(context), 12*blockMean(t.Order)
 	lo, gathered := text.ID(0), 0
 	cutAt := func(hi text.ID) {
 		for lo < hi {
@@ -60,8 +60,8 @@ func (t *Table) planUnder(parts []Part, context []text.ID, first, end int) []Par
 		if gathered+records > target {
 			cutAt(word)
 		}
-		if gathered += records; records > target && depth+2 < t.Order {
-			parts, lo, gathered = t.planUnder(parts, append(slices.Clip(context), word), start, block), word+1, 0
+		if gathered += records; records > target && depth < longest {
+			parts, lo, gathered = t.planUnder(parts, append(slices.Clip(context), word), start, block, longest), word+1, 0
 		}
 	}
 	cutAt(t.limit)
@@ -82,7 +82,7 @@ func (t *Table) ReadPart(r *Records, p Part) error {
 // numbers as in job.Pipeline below Env.Workers and its Slots; finish then gets them in order.
 // Either may be nil.
 func (t *Table) Each(ctx context.Context, env job.Env, name string, work func(worker, slot int, r *Records) error, finish func(slot int, r *Records) error) error {
-	parts := slices.DeleteFunc(t.Plan(), func(p Part) bool { return p.Wide })
+	parts := t.wholeStates()
 	phase := env.Begin(name, t.Records, "n-grams")
 	defer phase.End()
 	workers := int(min(int64(env.Workers()), max(1, env.Budget()/4/workerMemory)))

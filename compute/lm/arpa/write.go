@@ -78,18 +78,21 @@ type Page struct {
 // Reset empties the page.
 func (p *Page) Reset() { p.LogProbs, p.Backoffs = p.LogProbs[:0], p.Backoffs[:0] }
 
-// Digits returns simd.Decimals of the probabilities and of the backoffs.
-func (p *Page) Digits() (logProbs, backoffs []uint64) {
-	for i, numbers := range [...][]float32{p.LogProbs, p.Backoffs} {
-		p.digits[i] = slices.Grow(p.digits[i][:0], len(numbers))[:len(numbers)]
-		simd.Decimals(p.digits[i], numbers)
-	}
-	return p.digits[0], p.digits[1]
+// LogProbDigits returns simd.Decimals of the probabilities.
+func (p *Page) LogProbDigits() []uint64 { return decimals(&p.digits[0], p.LogProbs) }
+
+// BackoffDigits returns simd.Decimals of the backoffs.
+func (p *Page) BackoffDigits() []uint64 { return decimals(&p.digits[1], p.Backoffs) }
+
+func decimals(digits *[]uint64, numbers []float32) []uint64 {
+	*digits = slices.Grow((*digits)[:0], len(numbers))[:len(numbers)]
+	simd.Decimals(*digits, numbers)
+	return *digits
 }
 
 // Spell sets Text to the rows, whose words are order each of spelt. Those of the top order have no backoff.
 func (p *Page) Spell(spelt *text.Spelt, order int, top bool) {
-	logProbs, backoffs := p.Digits()
+	logProbs, backoffs := p.LogProbDigits(), p.BackoffDigits()
 	size := len(spelt.Text) + len(logProbs)*RowOverhead(top)
 	p.Text = slices.Grow(p.Text[:0], size)[:size]
 	out := p.Text

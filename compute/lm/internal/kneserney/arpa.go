@@ -131,18 +131,24 @@ func (a *arpaFormat) encodeLevel(k *worker, p *piece, length int) {
 		lower = k.baseText
 	}
 	a.counts.Vocabulary.Spell(&k.spelt, l.oldest)
-	k.page.LogProbs, k.page.Backoffs = k.logProbs, mmap.Cast[float32](mmap.Bytes(p.answers[length]))
+	k.page.LogProbs = k.logProbs
 	k.spans[0], k.spans[1] = resize(k.spans[1], len(l.rows)), k.spans[0]
-	size := int(p.level(length, a.buckets()).text) + arpa.RowOverhead(length+1 == a.order)*len(l.rows)
-	out := resize(p.out[length].Bytes, size+copySlack)
-	out = out[:k.spellRows(out, l.rows, lower[:cap(lower)])]
-	p.out[length].Bytes, p.out[length].Bits = out, 8*int64(len(out))
+	out := &p.out[length]
+	if k.opens {
+		size := int(p.level(length, a.buckets()).text) + arpa.RowOverhead(length+1 == a.order)*max(len(l.rows), p.wideWords)
+		out.Bytes = resize(out.Bytes, size+copySlack)[:0]
+		k.page.Backoffs = mmap.Cast[float32](mmap.Bytes(p.answers[length]))
+		k.backoffs = k.page.BackoffDigits()
+	}
+	out.Bytes = out.Bytes[:k.spellRows(out.Bytes, l.rows, lower[:cap(lower)])]
+	out.Bits = 8 * int64(len(out.Bytes))
 }
 
-// spellRows writes the kept rows to out, and returns their size.
+// spellRows writes the kept rows after out, within its capacity, and returns their end.
 func (k *worker) spellRows(out []byte, rows []row, lower []byte) (at int) {
 	const numberField = arpa.NumberSize + 1
-	probs, backoffs := k.page.Digits()
+	probs, backoffs := k.page.LogProbDigits(), k.backoffs
+	out, at = out[:cap(out)], len(out)
 	for i := range rows {
 		r := &rows[i]
 		if r.status != kept {

@@ -35,6 +35,10 @@ type shape struct {
 // fewOf is what a count of each class adds to shape.few.
 var fewOf = [4]uint64{0, 1, 1 << 32, 0}
 
+func (s *shape) add(other shape) {
+	*s = shape{s.sum + other.sum, s.kept + other.kept, s.few + other.few, s.rows + other.rows}
+}
+
 func (s *shape) m() (m1, m2, m3 uint64) {
 	m1, m2 = s.few&(1<<32-1), s.few>>32
 	return m1, m2, s.rows - m1 - m2

@@ -1,7 +1,6 @@
 package kneserney
 
 import (
-	"slices"
 	"sync"
 
 	"github.com/markern/markern/compute/simd"
@@ -27,7 +26,11 @@ func (w *writer) resolve(k *worker, h *wideProbs) error {
 		if h.err = w.readManifest(p); h.err == nil {
 			h.err = w.withTree(k, p, func() {
 				w.interpolate(k, p.top)
-				h.words, h.probs = k.words.clone(), slices.Clone(k.probs[0])
+				if k.opens {
+					h.words.reset(p.wideWords)
+					h.probs = make([]float64, 0, p.wideWords)
+				}
+				k.numbers, h.probs = h.words.addAll(k.numbers, k.words.ids), append(h.probs, k.probs[0]...)
 			})
 		}
 	})
@@ -37,52 +40,61 @@ func (w *writer) resolve(k *worker, h *wideProbs) error {
 // extensionBytes is the size of a word and its counts in a manifest.
 const extensionBytes = 4 + 16
 
-// withTree calls use while k holds the tree of a piece.
+// withTree calls use while k holds the tree of a piece, or of each slice of a wide one.
 func (w *writer) withTree(k *worker, p *piece, use func()) error {
 	if p.under != nil {
 		if err := w.resolve(k, p.under); err != nil {
 			return err
 		}
 	}
-	rows := w.rowsOf(w.parts[p.part]) + 2*int64(len(p.manifest))/extensionBytes
-	return w.crew.take(min(rows, w.MaxRows), func() error {
-		err := w.load(k, p)
-		if err == nil {
-			use()
+	part := w.parts[p.part]
+	if !part.Wide {
+		if err := k.read(w.counts.Table, part); err != nil {
+			return err
 		}
-		return err
-	}, func() { *k, p.oversized = worker{}, true })
+		w.findBase(k, p)
+		use()
+		return nil
+	}
+	stored := p.manifest[len(p.manifest)-extensionBytes*p.wideWords:]
+	rows := &extensions{mmap.Cast[text.ID](stored[16*p.wideWords:]), mmap.Cast[counts](stored[:16*p.wideWords])}
+	return w.turns.take(p.wideWords, func() error {
+		if k.whole = (shape{}); p.wideWords > wideStep() {
+			_ = k.eachSlice(part.Context, rows, func() error { // this visit cannot fail
+				w.assess(&k.tree, k.top)
+				k.whole.add(k.shapes[0])
+				return nil
+			})
+		}
+		return k.eachSlice(part.Context, rows, func() error {
+			w.findBase(k, p)
+			use()
+			return nil
+		})
+	})
 }
 
-// load makes the tree of a piece, with the probabilities of its base level.
-func (w *writer) load(k *worker, p *piece) error {
-	if part := w.parts[p.part]; part.Wide {
-		stored := p.manifest[4*(manifestHead+w.buckets()):]
-		rows, n := &k.extensions, len(stored)/extensionBytes
-		rows.Words, rows.Counts = mmap.Cast[text.ID](stored[:4*n]), resize(rows.Counts, n)
-		copy(mmap.Bytes(rows.Counts), stored[4*n:])
-		k.widen(part.Context, rows)
-	} else if err := k.read(w.counts.Table, part); err != nil {
-		return err
-	}
+// findBase finds the probabilities of the base level of a tree.
+func (w *writer) findBase(k *worker, p *piece) {
 	words := k.words.ids
 	k.probs[0], k.wordBuckets = resize(k.probs[0], len(words)), gather(k.wordBuckets, w.bucketOf, words)
 	if p.under != nil {
 		for i, word := range words {
 			k.probs[0][i] = p.under.probs[p.under.words.number(word)]
 		}
-		return nil
+		return
 	}
 	k.ids = gather(k.ids, w.unigrams.adjusted.Data, words)
 	for i, count := range k.ids {
 		k.probs[0][i] = w.unigrams.prob(words[i], uint64(count))
 	}
-	return nil
 }
 
 // interpolate finds p(w|h) = (a(hw) − D(a(hw))) / S(h) + γ(h)·p(w|h′) for the rows of a level.
 func (e *estimator) interpolate(k *worker, length int) {
-	e.assess(&k.tree, length)
+	if e.assess(&k.tree, length); !k.opens || !k.closes {
+		k.shapes[0] = k.whole
+	}
 	rows, d := k.levels[length].rows, &e.discounts[length]
 	k.weights = resize(k.weights, len(k.shapes))
 	for i := range k.shapes {
@@ -104,7 +116,9 @@ func (w *writer) match(k *worker, p *piece, length int) {
 		return
 	}
 	rows := k.levels[length].rows
-	k.places, _ = startsOf(p.level(length, w.buckets()).cells, k.places)
+	if k.opens {
+		k.places, _ = startsOf(p.level(length, w.buckets()).cells, k.places)
+	}
 	k.answerOf = resize(k.answerOf, len(rows))
 	places, answerOf, wordBuckets := k.places, k.answerOf, k.wordBuckets
 	for i := range rows {

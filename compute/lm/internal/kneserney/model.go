@@ -92,15 +92,18 @@ func (m *modelFormat) encodeUnigrams(_ *worker, p *piece) error {
 
 func (m *modelFormat) encodeLevel(k *worker, p *piece, length int) {
 	order, rows, out := &m.header.Orders[length], k.levels[length].rows, &p.out[length]
-	out.Reset(p.slot[length] * int64(order.Width()))
-	out.Grow(p.level(length, m.buckets()).slots * int64(order.Width()))
+	if k.opens {
+		out.Reset(p.slot[length] * int64(order.Width()))
+		out.Grow(p.level(length, m.buckets()).slots * int64(order.Width()))
+		k.list = resize(k.list, p.wideWords)[:0]
+	}
 	if length == p.base+1 {
 		k.ids = resize(k.ids, len(k.words.ids))
 		for i, w := range k.words.ids {
 			k.ids[i] = m.modelID(w)
 		}
 	}
-	list, answers, width := k.list[:0], p.answers[length], m.answerWidth()
+	list, answers, width := k.list, p.answers[length], m.answerWidth()
 	for i := range rows {
 		r := &rows[i]
 		if r.status == kept {
@@ -111,10 +114,14 @@ func (m *modelFormat) encodeLevel(k *worker, p *piece, length int) {
 			packed.Prob = trie.ProbCode(k.logProbs[i])
 			list = append(list, packed)
 		}
-		if i+1 == len(rows) || rows[i+1].context != r.context {
+		if i+1 == len(rows) && k.closes || i+1 < len(rows) && rows[i+1].context != r.context {
 			out.PutList(order, list)
 			list = list[:0]
 		}
 	}
-	k.list, out.Bytes = list, out.Done()
+	if k.list = list; k.closes {
+		if out.Bytes = out.Done(); !k.opens {
+			k.list = nil // it is large
+		}
+	}
 }

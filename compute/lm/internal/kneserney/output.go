@@ -34,11 +34,11 @@ type piece struct {
 	under      *wideProbs
 	base, top  int
 	manifest   []byte
+	wideWords  int                      // the next words of a wide part
 	answers    [ngram.MaxOrder][]uint32 // by length of context, grouped by bucket
 	slot       [ngram.MaxOrder]int64    // of its first list
 	out        [ngram.MaxOrder]trie.Packer
 	compressed []byte
-	oversized  bool
 }
 
 // levelManifest is what the survey noted of one level of a part.
@@ -63,16 +63,17 @@ func (p *piece) isPadding(buckets int) bool {
 // worker is one goroutine's space in the last pass.
 type worker struct {
 	tree
-	extensions  extensions
 	probs       [2][]float64 // of each row, at this level and the one below
 	weights     []weights
 	logProbs    []float32
+	whole       shape    // of the wide context that the tree is a slice of
 	answerOf    []uint32 // by row, the number of its answer
 	wordBuckets []uint16
 	places      []uint32
 
 	spelt    text.Spelt
 	page     arpa.Page
+	backoffs []uint64 // their digits
 	baseText []byte
 	spans    [2][]span
 	list     []trie.Row
@@ -91,7 +92,7 @@ type writer struct {
 	rows   sink
 	width  int
 	slices int
-	crew   *crew
+	turns  turns
 
 	// These belong to the stage that prepares pieces.
 	next    int
@@ -132,12 +133,14 @@ func (e *estimator) runOutput(ctx context.Context, f format, rows sink, state *o
 func (w *writer) run(ctx context.Context, items int, phase *job.Phase) (err error) {
 	page := min(max(w.env.Budget()/64/int64(len(w.Requests)+1), 4<<10), 64<<10) / 4
 	// Two pieces are in flight for each worker.
-	extra := 2 * (w.MaxText/max(w.MaxRows, 1) + int64(arpa.RowOverhead(false)+4*w.width))
-	fixed := job.StreamMemory(w.order) + 4*page*int64(len(w.Requests))
-	if w.crew, err = w.hire("writing the model", fixed, max(w.MaxRows, int64(min(unigramStep(), w.words())/2)), extra); err != nil {
+	each := w.treeRows()*(rowMemory+2*int64(arpa.RowOverhead(false)+4*w.width)) + 2*w.MaxText
+	fixed, wide := w.held()+job.StreamMemory(w.order)+4*page*int64(len(w.Requests)), w.MaxWide*wideMemory
+	workers, err := w.env.Fit("writing the model", fixed+wide, each)
+	if err != nil {
 		return err
 	}
-	workers := w.crew.workers
+	wides, _ := w.env.Fit("", fixed+int64(workers)*each, wide) // one fits, as was just seen
+	w.turns = turns{make(chan struct{}, max(wides, 1)), w.env.Budget() < 4*(fixed+int64(workers)*(each+wide))}
 	w.next, w.path, w.lanes, w.reserve = w.Next, nil, nil, slices.Clone(w.Slots)
 	for i := 1; i <= w.Next-w.slices; i++ {
 		w.descend(i)
@@ -183,12 +186,10 @@ func (w *writer) descend(i int) (under *wideProbs) {
 func (w *writer) writes(length int) bool { return w.only == 0 || w.only == length+1 }
 
 func (w *writer) prepare(p *piece) error {
-	if p.oversized {
-		*p = piece{}
-	}
 	item := w.next
 	w.next++
 	if item < w.slices {
+		p.wideWords = 0
 		p.part, p.base, p.top, p.from, p.to = 0, -1, 0, text.ID(item*unigramStep()), text.ID(min((item+1)*unigramStep(), w.words()))
 		return nil
 	}
@@ -215,8 +216,8 @@ func (w *writer) prepare(p *piece) error {
 
 func (w *writer) readManifest(p *piece) error {
 	part, at := w.parts[p.part], w.Manifests[p.part]
-	if p.base, p.top = len(part.Context), w.order-1; part.Wide {
-		p.base, p.top = p.base-1, p.base
+	if p.base, p.top, p.wideWords = len(part.Context), w.order-1, 0; part.Wide {
+		p.base, p.top, p.wideWords = p.base-1, p.base, (int(at.Size)-4*(manifestHead+w.buckets()))/extensionBytes
 	}
 	p.manifest = resize(p.manifest, int(at.Size))
 	_, err := w.manifests.ReadAt(p.manifest, at.Offset)
@@ -271,6 +272,9 @@ func (w *writer) finish(p *piece) (err error) {
 	}
 	if err := cmp.Or(err, w.out.Flush()); err != nil {
 		return err
+	}
+	if p.wideWords > wideStep() { // its space is not worth keeping
+		*p = piece{}
 	}
 	if w.Next, w.Size = w.Next+1, w.out.Size; !w.ws.Due() {
 		return nil

@@ -65,7 +65,7 @@ func (e *estimator) runShuffle(ctx context.Context, width, first, end int) error
 			largest = max(largest, 4*int64(width)*n+4*int64(e.Buckets[b+1]-e.Buckets[b]))
 		}
 	}
-	workers, err := e.env.Fit("placing the backoffs", e.held(), largest+largest/4+16*e.MaxRows+1<<20)
+	workers, err := e.env.Fit("placing the backoffs", e.held(), largest+largest/4+16*e.treeRows()+1<<20)
 	if err != nil {
 		return err
 	}

@@ -166,7 +166,7 @@ func (e *estimator) absorb(t *cluster.Task, task int) error {
 	addAll(e.Requests, other.Requests)
 	addAll(e.Slots, other.Slots)
 	e.Lanes.Size, e.ManifestBytes = e.Lanes.Size+other.Lanes.Size, e.ManifestBytes+other.ManifestBytes
-	e.MaxRows, e.MaxText = max(e.MaxRows, other.MaxRows), max(e.MaxText, other.MaxText)
+	e.MaxWide, e.MaxText = max(e.MaxWide, other.MaxWide), max(e.MaxText, other.MaxText)
 	adjusted, raw := e.unigrams.adjusted.Data, e.unigrams.raw.Data
 	at := other.UnigramCopy * int64(4*len(adjusted)+8*len(raw))
 	return cmp.Or(addStored(adjusted, file, at), addStored(raw, file, at+4*int64(len(adjusted))))

@@ -9,7 +9,6 @@ import (
 	"github.com/markern/markern/compute/simd"
 	"github.com/markern/markern/compute/text"
 	"github.com/markern/markern/internal/tiny"
-	"github.com/markern/markern/mmap"
 )
 
 // survey is the state of the first pass, and then its result.
@@ -28,14 +27,14 @@ type survey struct {
 	Slots    []int64 // by lane: of the lists of its contexts, in a model file
 
 	// Each part has a manifest: a levelManifest for each of its levels, as uint32,
-	// and then for a wide part the words and the counts of its extensions.
+	// and then for a wide part the counts and the words of its extensions.
 	Manifests     []extent
 	ManifestBytes int64
 
 	Open        []*wide // the wide contexts below the root that the next part may lie under
 	UnigramCopy int64
 
-	MaxRows, MaxText int64 // of any part
+	MaxText, MaxWide int64 // of any part: the bytes of its words, and the next words if it is wide
 }
 
 type totals struct {
@@ -75,7 +74,6 @@ type findings struct {
 	base         int
 	levels       []levelFindings // from base+1
 	contribution extensions
-	rows, text   int64
 }
 
 type levelFindings struct {
@@ -108,13 +106,11 @@ func (e *estimator) runSurvey(ctx context.Context, end int) error {
 			return err
 		}
 	}
-	largest, n := int64(0), int64(len(e.Lanes.Extents))
-	for _, part := range e.parts[e.Next:end] {
-		largest = max(largest, e.rowsOf(part))
-	}
+	n := int64(len(e.Lanes.Extents))
 	e.Lanes.page, e.Lanes.buffers = tiny.Or(int(min(max(e.env.Budget()/64/max(n, 1), 4<<10), 128<<10)), 50), make([][]byte, n)
-	fixed := 2 * n * int64(e.Lanes.page)
-	crew, err := e.hire("estimating with this vocabulary", fixed, largest, 0)
+	fixed, each := e.held()+2*n*int64(e.Lanes.page), e.treeRows()*rowMemory
+	// Half of what is spare stays for the wide contexts, whose size is not known yet.
+	workers, err := e.env.Fit("estimating with this vocabulary", fixed, 2*each)
 	if err != nil {
 		return err
 	}
@@ -125,21 +121,18 @@ func (e *estimator) runSurvey(ctx context.Context, end int) error {
 	phase := e.env.Begin("survey", int64(end), "parts")
 	defer phase.End()
 	phase.Add(int64(e.Next))
-	surveyors, slots := make([]surveyor, crew.workers), make([]findings, job.Slots(crew.workers))
-	gatherer := &gatherer{estimator: e, manifests: manifests, fixed: fixed + e.held(), crew: crew}
+	surveyors, slots := make([]surveyor, workers), make([]findings, job.Slots(workers))
+	gatherer := &gatherer{estimator: e, manifests: manifests, fixed: fixed + int64(workers+1)*each}
 	save := func() error { return cmp.Or(e.Lanes.flush(), e.saveUnigrams(unigrams)) }
-	err = job.InOrder(ctx, crew.workers, e.Next, end, func(worker, slot, i int) error {
+	err = job.InOrder(ctx, workers, e.Next, end, func(worker, slot, i int) error {
 		if e.parts[i].Wide {
 			return nil
 		}
-		s := &surveyors[worker]
-		return crew.take(e.rowsOf(e.parts[i]), func() error {
-			err := s.read(e.counts.Table, e.parts[i])
-			if err == nil {
-				e.examine(s, &slots[slot])
-			}
-			return err
-		}, func() { *s = surveyor{} })
+		err := surveyors[worker].read(e.counts.Table, e.parts[i])
+		if err == nil {
+			e.examine(&surveyors[worker], &slots[slot])
+		}
+		return err
 	}, func(slot, i int) error {
 		phase.Add(1)
 		if err := gatherer.take(i, &slots[slot]); err != nil || !e.ws.Due() {
@@ -165,7 +158,7 @@ func (e *estimator) runSurvey(ctx context.Context, end int) error {
 
 // examine surveys the own levels of a tree.
 func (e *estimator) examine(s *surveyor, f *findings) {
-	f.base, f.rows, f.text = s.base, 0, 0
+	f.base = s.base
 	s.contribution(&f.contribution)
 	f.levels = append(f.levels[:cap(f.levels)], make([]levelFindings, max(0, s.top-s.base-cap(f.levels)))...)[:s.top-s.base]
 	s.wordBuckets, s.wordText = gather(s.wordBuckets, e.bucketOf, s.words.ids), e.spellings(s.wordText, s.words.ids)
@@ -178,7 +171,6 @@ func (e *estimator) examine(s *surveyor, f *findings) {
 		found := &f.levels[length-s.base-1]
 		e.examineContexts(s, length, found)
 		e.examineRows(s, length, found)
-		f.rows, f.text = f.rows+int64(len(s.levels[length].rows)), f.text+found.Text
 	}
 }
 
@@ -241,105 +233,4 @@ func startsOf(cells, dst []uint32) (starts []uint32, total uint32) {
 		starts[i], total = total, total+n
 	}
 	return starts, total
-}
-
-// gatherer takes the findings in the order of the parts. It alone changes the survey and the unigrams.
-type gatherer struct {
-	*estimator
-	manifests *job.File
-	fixed     int64 // memory
-	crew      *crew
-	surveyor  surveyor
-	findings  findings
-	manifest  []byte
-	numbers   []int32
-}
-
-func (g *gatherer) take(i int, f *findings) error {
-	part := g.parts[i]
-	if g.Next = i + 1; !part.Wide {
-		if err := g.closeTo(len(part.Context)); err != nil {
-			return err
-		}
-		return g.record(i, f, &extensions{})
-	}
-	err := g.closeTo(len(part.Context) - 1)
-	g.Open = append(g.Open, &wide{Part: i})
-	return err
-}
-
-// closeTo surveys the open contexts that are longer than length, all of whose parts have come.
-func (g *gatherer) closeTo(length int) error {
-	for len(g.Open) > length {
-		w := g.Open[len(g.Open)-1]
-		g.Open = g.Open[:len(g.Open)-1]
-		err := g.crew.take(2*int64(len(w.Rows.Words)), func() error {
-			g.surveyor.widen(g.parts[w.Part].Context, &w.Rows)
-			g.examine(&g.surveyor, &g.findings)
-			return g.record(w.Part, &g.findings, &w.Rows)
-		}, func() { g.surveyor, g.findings, g.manifest, *w = surveyor{}, findings{}, nil, wide{} })
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (g *gatherer) record(part int, f *findings, rows *extensions) error {
-	bucket := int(g.bucketOf[firstWord(g.parts[part])])
-	g.manifest = g.manifest[:0]
-	for i := range f.levels {
-		if err := g.recordLevel(f.base+1+i, bucket, &f.levels[i]); err != nil {
-			return err
-		}
-		g.manifest = append(g.manifest, mmap.Bytes(f.levels[i].manifest)...)
-	}
-	g.manifest = append(append(g.manifest, mmap.Bytes(rows.Words)...), mmap.Bytes(rows.Counts)...)
-	g.Manifests[part] = extent{g.ManifestBytes, int64(len(g.manifest))}
-	g.MaxRows, g.MaxText = max(g.MaxRows, f.rows+int64(len(f.contribution.Words))), max(g.MaxText, f.text)
-	return cmp.Or(g.manifests.Append(g.manifest, &g.ManifestBytes), g.contribute(&f.contribution))
-}
-
-func (g *gatherer) recordLevel(length, bucket int, f *levelFindings) error {
-	g.Totals[length].add(f.totals)
-	lane := g.lane(length, bucket)
-	g.Slots[lane] += f.Slots
-	// Unigrams make no requests of their own: each word that is a context stands in.
-	if err := cmp.Or(g.Lanes.append(2*lane, f.shapes), g.request(lane, f.latest)); err != nil {
-		return err
-	}
-	for b, requests := 0, f.requests; len(requests) > 0; b++ {
-		n := f.manifest[manifestHead+b]
-		if err := g.request(g.lane(length+1, b), requests[:n]); err != nil {
-			return err
-		}
-		requests = requests[n:]
-	}
-	return nil
-}
-
-func (g *gatherer) request(lane int, words []text.ID) error {
-	g.Requests[lane] += int64(len(words))
-	return g.Lanes.append(2*lane+1, mmap.Bytes(words))
-}
-
-// contribute adds to the extensions of the longest open context.
-func (g *gatherer) contribute(rows *extensions) error {
-	if len(g.Open) == 0 {
-		g.unigrams.add(rows)
-		return nil
-	}
-	w := g.Open[len(g.Open)-1]
-	if w.index.slots == nil { // it is new, or comes from a checkpoint
-		w.index.addAll(nil, w.Rows.Words)
-	}
-	g.numbers = w.index.addAll(g.numbers, rows.Words)
-	w.Rows.Words = w.index.ids
-	w.Rows.Counts = append(w.Rows.Counts, make([]counts, len(w.Rows.Words)-len(w.Rows.Counts))...)
-	for i, number := range g.numbers {
-		sum := &w.Rows.Counts[number]
-		sum.Adjusted, sum.Raw = sum.Adjusted+rows.Counts[i].Adjusted, sum.Raw+rows.Counts[i].Raw
-	}
-	_, err := g.env.Fit("estimating a context with this many next words", g.fixed, int64(len(w.Rows.Words))*2*rowMemory)
-	return err
 }

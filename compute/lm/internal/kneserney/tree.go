@@ -4,6 +4,7 @@ import (
 	"github.com/markern/markern/compute/ngram"
 	"github.com/markern/markern/compute/simd"
 	"github.com/markern/markern/compute/text"
+	"github.com/markern/markern/internal/tiny"
 )
 
 // tree is the n-grams of one part, for each length of context from base to top. It is one worker's.
@@ -15,6 +16,8 @@ type tree struct {
 	levels    [ngram.MaxOrder]level
 	words     wordIndex
 	under     []text.ID // the base's context, latest word first
+
+	opens, closes bool // it is the first slice of its part, and the last
 
 	records ngram.Records
 	numbers []int32    // of the records' next words, in words
@@ -69,7 +72,7 @@ func (t *tree) read(table *ngram.Table, part ngram.Part) error {
 	if err := table.ReadPart(r, part); err != nil {
 		return err
 	}
-	t.base, t.top, t.under = len(part.Context), table.Order-1, part.Context
+	t.base, t.top, t.under, t.opens, t.closes = len(part.Context), table.Order-1, part.Context, true, true
 	for length := t.base + 1; length <= t.top; length++ {
 		l := &t.levels[length]
 		l.oldest = r.Oldest(length)
@@ -105,11 +108,26 @@ func linkContexts(contexts []contextNode, shared []uint8, length uint8, underBas
 	return contexts[:n]
 }
 
-// widen makes the tree whose own level is one wide context, given latest word first.
+// wideStep is how many rows of a wide context are in a tree at a time.
+func wideStep() int { return tiny.Or(1<<14, 3) }
+
+// eachSlice calls visit with the tree of each slice of the rows of a wide context, given latest word first.
+func (t *tree) eachSlice(context []text.ID, rows *extensions, visit func() error) error {
+	for from, n := 0, len(rows.Words); from < n; from += wideStep() {
+		to := min(from+wideStep(), n)
+		t.widen(context, &extensions{rows.Words[from:to], rows.Counts[from:to]})
+		t.opens, t.closes = from == 0, to == n
+		if err := visit(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (t *tree) widen(context []text.ID, rows *extensions) {
 	t.base, t.top, t.under = len(context)-1, len(context), context[:len(context)-1]
 	t.words.reset(len(rows.Words))
-	t.words.addAll(t.numbers, rows.Words)
+	t.numbers = t.words.addAll(t.numbers, rows.Words)
 	l := &t.levels[t.top]
 	l.oldest, l.contexts, l.rows = context[t.base:], append(l.contexts[:0], contextNode{}), resize(l.rows, len(rows.Words))
 	for i, counts := range rows.Counts {

@@ -63,8 +63,3 @@ func (x *wordIndex) addAll(dst []int32, words []text.ID) []int32 {
 	x.ids = ids[:n]
 	return dst
 }
-
-// clone returns a copy for others to read.
-func (x *wordIndex) clone() wordIndex {
-	return wordIndex{slices.Clone(x.ids), slices.Clone(x.slots), x.shift}
-}
