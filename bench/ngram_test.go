@@ -180,24 +180,23 @@ func BenchmarkOutOfCore(b *testing.B) {
 	})
 }
 
-// derived writes a text that is made from the corpus.
-func derived(b *testing.B, name string, write func(out *bufio.Writer, text []byte)) string {
+// derived writes a text of so many pieces, each made from the corpus.
+func derived(b *testing.B, name string, pieces int, piece func(i int, text []byte) []byte) string {
 	return once(b, name, func(path string) {
 		file, err := os.Create(path)
-		testkit.Must(b, err)
-		out := bufio.NewWriterSize(file, 1<<20)
-		write(out, testkit.Content(b, corpus(b)))
-		testkit.Must(b, cmp.Or(out.Flush(), file.Close()))
+		text := testkit.Content(b, corpus(b))
+		for i := 0; i < pieces && err == nil; i++ {
+			_, err = file.Write(piece(i, text))
+		}
+		testkit.Must(b, cmp.Or(err, file.Close()))
 	})
 }
 
 // BenchmarkTenfold trains on ten copies of the corpus that share no word, so on ten times the n-grams and the vocabulary.
 func BenchmarkTenfold(b *testing.B) {
-	large := derived(b, "tenfold", func(out *bufio.Writer, text []byte) {
-		for copyNumber := range 10 {
-			mark := string(rune(1 + copyNumber + 13))
-			out.Write(bytes.ReplaceAll(bytes.ReplaceAll(text, []byte(" "), []byte(mark+" ")), []byte("\n"), []byte(mark+"\n")))
-		}
+	large := derived(b, "tenfold", 10, func(i int, text []byte) []byte {
+		mark := string(rune(0x0e + i)) // a control character, which the corpus lacks
+		return bytes.ReplaceAll(bytes.ReplaceAll(text, []byte(" "), []byte(mark+" ")), []byte("\n"), []byte(mark+"\n"))
 	})
 	defer os.Remove(large)
 	defer os.Remove(work("large.arpa"))
@@ -210,22 +209,17 @@ func BenchmarkTenfold(b *testing.B) {
 }
 
 func BenchmarkOddCorpora(b *testing.B) {
-	b.Run("characters", func(b *testing.B) {
-		build(b, "train --order 10 --tokens chars", derived(b, "start", func(out *bufio.Writer, text []byte) {
-			out.Write(text[:bytes.LastIndexByte(text[:len(text)/6], '\n')+1])
-		}), "m.arpa")
-	})
-	b.Run("repeated-line", func(b *testing.B) {
-		build(b, "train --order 5", derived(b, "repeated", func(out *bufio.Writer, text []byte) {
-			const line = "one line of eight words again and again\n"
-			out.WriteString(strings.Repeat(line, len(text)/len(line)))
-		}), "m.arpa")
-	})
-	b.Run("one-line", func(b *testing.B) {
-		build(b, "train --order 5", derived(b, "joined", func(out *bufio.Writer, text []byte) {
-			out.Write(bytes.ReplaceAll(text, []byte("\n"), []byte(" ")))
-		}), "m.arpa")
-	})
+	const line = "one line of eight words again and again\n"
+	for _, c := range []struct {
+		name, options string
+		change        func(int, []byte) []byte
+	}{
+		{"characters", "--order 10 --tokens chars", func(_ int, text []byte) []byte { return text[:bytes.LastIndexByte(text[:len(text)/6], '\n')+1] }},
+		{"repeated-line", "--order 5", func(_ int, text []byte) []byte { return bytes.Repeat([]byte(line), len(text)/len(line)) }},
+		{"one-line", "--order 5", func(_ int, text []byte) []byte { return bytes.ReplaceAll(text, []byte("\n"), []byte(" ")) }},
+	} {
+		b.Run(c.name, func(b *testing.B) { build(b, "train "+c.options, derived(b, c.name, 1, c.change), "m.arpa") })
+	}
 }
 
 // arpaRow is a row whose words are only hashed, so that a large model fits in memory.

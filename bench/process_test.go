@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
 	"sync"
 	"syscall"
 	"testing"
@@ -63,6 +64,7 @@ func run(b *testing.B, cmd *exec.Cmd) usage {
 		cmd.Stdout = &stdout
 	}
 	// A child's peak starts at its parent's, so forget ours where Linux allows that.
+	debug.FreeOSMemory()
 	_ = os.WriteFile("/proc/self/clear_refs", []byte("5"), 0)
 	start := time.Now()
 	if err := cmd.Run(); err != nil {

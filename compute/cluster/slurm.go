@@ -168,13 +168,16 @@ func (s Slurm) submit(ctx context.Context, step Step, tasks []int, after []strin
 	if err := errors.Join(errScript, errLogs); err != nil {
 		return "", err
 	}
+	if strings.Contains(logs, `\`) {
+		return "", job.UsageError(logs + ": Slurm cannot write logs to a path with a backslash; choose another -o")
+	}
 	numbers := make([]string, len(tasks))
 	for i, task := range tasks {
 		numbers[i] = strconv.Itoa(task)
 	}
-	// Ours come last, since finding the jobs again rests on them. In --output, % would be read as a pattern.
+	// Ours come last, since finding the jobs again rests on them.
 	args := append(slices.Clone(s.Options), "--parsable", "--job-name="+s.jobName(), "--comment="+step.Name, "--array="+strings.Join(numbers, ","),
-		"--chdir="+logs, "--output="+step.Name+".%a.log", "--open-mode=append", "--kill-on-invalid-dep=yes")
+		"--output="+filepath.Join(strings.ReplaceAll(logs, "%", "%%"), step.Name+".%a.log"), "--open-mode=append", "--kill-on-invalid-dep=yes")
 	if len(after) > 0 {
 		args = append(args, "--dependency="+strings.Join(after, ","))
 	}

@@ -52,7 +52,7 @@ func TestWordBitsMarksAllButWhiteSpace(t *testing.T) {
 		got := make([]uint64, len(text)/64)
 		WordBits(got, text)
 		for i, b := range text {
-			if got[i/64]>>(i%64)&1 == 1 == strings.Contains(" \t\n\v\f\r\x00", string(rune(b))) {
+			if got[i/64]>>(i%64)&1 == 1 == strings.ContainsRune(" \t\n\v\f\r\x00", rune(b)) {
 				t.Errorf("byte %#x at %d", b, i)
 			}
 		}

@@ -83,7 +83,7 @@ func Command(t *testing.T, words ...string) string {
 // Await returns once ready is true, which it must be within half a minute.
 func Await(t *testing.T, what string, ready func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(30*time.Second); !ready(); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(30 * time.Second); !ready(); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			queue, _ := exec.Command("squeue", "--states=all").CombinedOutput() // only for the message
 			t.Fatalf("still waiting for %s; the queue has\n%s", what, queue)
