@@ -73,13 +73,6 @@ func (t *Task) Load(step string, index int, name string, kind container.Kind) (*
 	return f, err
 }
 
-// ReleaseFiles stops counting the files from Load as resident memory.
-func (t *Task) ReleaseFiles() {
-	for _, f := range t.files {
-		f.Release()
-	}
-}
-
 // SetResult keeps the summary of the job, for whoever waits for it. The last task must call it.
 func SetResult[T any](t *Task, result T) error {
 	data, err := json.Marshal(result)

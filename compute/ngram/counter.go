@@ -132,7 +132,7 @@ func (c *counter) makeRuns(ctx context.Context, in source, to target) error {
 		for ; end < in.pieces() && size+in.size(end) <= c.capacity; end++ {
 			size += in.size(end)
 		}
-		keys, err := c.sortLoad(ctx, load{pieces: end - first, fill: func(piece int, p *packer) ([]uint64, error) { return in.fill(first+piece, p) }})
+		keys, err := c.sortLoad(ctx, load{pieces: end - first, costly: in.costly(), fill: func(piece int, p *packer) ([]uint64, error) { return in.fill(first+piece, p) }})
 		if err != nil {
 			return err
 		}
@@ -293,7 +293,7 @@ func (c *counter) mergeRanges(ctx context.Context, runs []*Table, into *sinkStat
 			return errors.New("this merge began with more memory; raise --memory to what it was")
 		}
 		in := join(sources...)
-		keys, err := c.sortLoad(ctx, load{pieces: in.pieces(), fill: in.fill, lo: lo, hi: hi})
+		keys, err := c.sortLoad(ctx, load{pieces: in.pieces(), fill: in.fill, costly: true, lo: lo, hi: hi})
 		if err != nil {
 			return err
 		}

@@ -212,6 +212,7 @@ type fixed struct {
 	counts  []uint64
 }
 
+func (fixed) costly() bool                              { return true }
 func (fixed) pieces() int                               { return 1 }
 func (f fixed) size(int) int                            { return len(f.counts) }
 func (f fixed) extent() (uint64, float64)               { return slices.Max(f.counts), 0 }

@@ -3,6 +3,7 @@ package ngram
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/markern/markern/compute/job"
@@ -36,6 +37,8 @@ type load struct {
 	pieces int
 	// fill returns the keys of a piece, in the space of p.
 	fill func(piece int, p *packer) ([]uint64, error)
+	// costly asks for the keys to be kept between the two passes over them, in place of being made again.
+	costly bool
 	// lo and hi bound the keys, if they are set.
 	lo, hi []text.ID
 }
@@ -56,21 +59,24 @@ func sortAs[K key](ctx context.Context, c *counter, in load) ([]uint64, error) {
 	for i := range workers {
 		packers[i], scatterers[i] = &packer{layout: c.layout}, newScatterer(r, shards)
 	}
-	pass := func(visit func(s *scatterer[K], keys []K)) error {
+	pass := func(visit func(worker, piece int) error) error {
 		const together = 32 // pieces, so that a worker reads its input in long strides
 		return job.ForEach(ctx, workers, (in.pieces+together-1)/together, func(worker, i int) error {
 			for piece := i * together; piece < min((i+1)*together, in.pieces); piece++ {
-				keys, err := in.fill(piece, packers[worker])
-				if err != nil {
+				if err := visit(worker, piece); err != nil {
 					return err
 				}
-				visit(scatterers[worker], mmap.Cast[K](mmap.Bytes(keys)))
 			}
 			return nil
 		})
 	}
 	// Measuring first lets the shards lie end to end, so that sorting each sorts the whole.
-	if err := pass((*scatterer[K]).measure); err != nil {
+	keys, err := newKeySupply[K](in, packers, c.capacity)
+	if err != nil {
+		return nil, err
+	}
+	defer keys.kept.Free()
+	if err := pass(func(worker, piece int) error { return keys.visit(worker, piece, scatterers[worker].measure) }); err != nil {
 		return nil, err
 	}
 	arena, total := mmap.Cast[K](mmap.Bytes(c.arena.Data)), 0
@@ -83,14 +89,47 @@ func sortAs[K key](ctx context.Context, c *counter, in load) ([]uint64, error) {
 		shards[i].keys = arena[start:total:total]
 		parts[i] = unsorted[K]{shards[i].keys, r.field}
 	}
-	if err := pass((*scatterer[K]).scatter); err != nil {
+	if err := pass(func(worker, piece int) error { return keys.visit(worker, piece, scatterers[worker].scatter) }); err != nil {
 		return nil, err
 	}
+	keys.kept.Free()
 	for _, s := range scatterers {
 		s.flush()
 	}
 	giant := max(min(total/(4*c.workers), 1<<20), 2*fewKeys)
 	return c.arena.Data[:total*c.width], sortShards(ctx, c.layout, c.workers, giant, parts)
+}
+
+// keySupply gives the keys of each piece of a load twice. Costly ones wait in the room that sorting may need later.
+type keySupply[K key] struct {
+	load
+	packers []*packer
+	kept    *mmap.Array[K]
+	used    atomic.Int64
+	byPiece [][]K
+}
+
+func newKeySupply[K key](in load, packers []*packer, capacity int) (s *keySupply[K], err error) {
+	if s = (&keySupply[K]{load: in, packers: packers}); in.costly {
+		s.byPiece = make([][]K, in.pieces)
+		s.kept, err = mmap.Make[K](capacity)
+	}
+	return s, err
+}
+
+func (s *keySupply[K]) visit(worker, piece int, visit func([]K)) error {
+	if s.costly && s.byPiece[piece] != nil {
+		visit(s.byPiece[piece])
+		return nil
+	}
+	packed, err := s.fill(piece, s.packers[worker])
+	keys := mmap.Cast[K](mmap.Bytes(packed))
+	if visit(keys); s.costly {
+		end := int(s.used.Add(int64(len(keys))))
+		s.byPiece[piece] = s.kept.Data[end-len(keys) : end]
+		copy(s.byPiece[piece], keys)
+	}
+	return err
 }
 
 // shardRadix shards by the latest word of the context or, if the bounds fix that, by the first field that they leave open.

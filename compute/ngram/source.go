@@ -14,6 +14,8 @@ type source interface {
 	// size returns how many records a piece has at most.
 	size(piece int) int
 	fill(piece int, p *packer) ([]uint64, error)
+	// costly tells that filling takes much longer than copying the keys.
+	costly() bool
 	// extent returns the largest count of a record, and about the sum of all.
 	extent() (maxCount uint64, total float64)
 }
@@ -60,6 +62,8 @@ func (t tokens) windows() int {
 func (t tokens) pieces() int { return (t.windows() + tokensPerPiece() - 1) / tokensPerPiece() }
 
 func (t tokens) size(piece int) int { return min(tokensPerPiece(), t.windows()-piece*tokensPerPiece()) }
+
+func (t tokens) costly() bool { return t.rename != nil }
 
 func (t tokens) extent() (maxCount uint64, total float64) {
 	t.Stretches(0, len(t.IDs), func(from, to int, times uint64) {
@@ -140,6 +144,8 @@ func (b *blocks) pieces() int { return b.end - b.first }
 
 func (b *blocks) size(piece int) int { return int(b.entry(b.first + piece).records()) }
 
+func (*blocks) costly() bool { return true }
+
 func (b *blocks) extent() (uint64, float64) { return b.MaxCount, float64(b.Tokens) + float64(b.Ends) }
 
 func (b *blocks) fill(piece int, p *packer) ([]uint64, error) {
@@ -204,6 +210,8 @@ func (j *joined) fill(piece int, p *packer) ([]uint64, error) {
 	s, piece := j.locate(piece)
 	return s.fill(piece, p)
 }
+
+func (j *joined) costly() bool { return slices.ContainsFunc(j.sources, source.costly) }
 
 func (j *joined) extent() (maxCount uint64, total float64) {
 	for _, s := range j.sources {

@@ -22,8 +22,8 @@ var (
 )
 
 type corpusHeader struct {
-	Order   int
-	Markers int64
+	Order, IDs int
+	Markers    int64
 }
 
 // Spread is counting as the steps of a cluster job, which give the same table as one machine:
@@ -136,6 +136,7 @@ func (s *Spread) agree(ctx context.Context, t *cluster.Task) (err error) {
 		t.Env.Warn(lacksJoins)
 	}
 	return t.Store(ctx, "lexicon", corpusKind, func(w *container.Writer) error {
+		corpus.IDs = stream.Vocabulary.Len()
 		container.AddJSON(w, "corpus", corpus)
 		return stream.Store(w)
 	})
@@ -158,9 +159,19 @@ func (s *Spread) readShares(ctx context.Context, t *cluster.Task, ws *job.Worksp
 	return stream, err
 }
 
-// corpus returns the agreed vocabulary, and a counter for it in ws. The task closes both.
-func (s *Spread) corpus(t *cluster.Task, ws *job.Workspace) (*Counts, *counter, error) {
+// counter returns the file of the agreed vocabulary, and a counter for that in the task's workspace.
+func (s *Spread) counter(t *cluster.Task) (*container.File, *counter, error) {
 	f, err := t.Load("vocabulary", 0, "lexicon", corpusKind)
+	if err != nil {
+		return nil, nil, err
+	}
+	h, err := container.JSON[corpusHeader](f, "corpus")
+	return f, &counter{ws: t.Workspace, name: "counts", fields: h.Order, limit: text.ID(h.IDs)}, err
+}
+
+// corpus is counter with the vocabulary itself, which the task closes.
+func (s *Spread) corpus(t *cluster.Task) (*Counts, *counter, error) {
+	f, c, err := s.counter(t)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -169,12 +180,12 @@ func (s *Spread) corpus(t *cluster.Task, ws *job.Workspace) (*Counts, *counter, 
 	if err := cmp.Or(errLexicon, errHeader); err != nil {
 		return nil, nil, err
 	}
-	return &Counts{Lexicon: lexicon, Markers: h.Markers, close: func() {}},
-		&counter{ws: ws, name: "counts", fields: h.Order, limit: text.ID(lexicon.Vocabulary.Len()), held: lexicon.Vocabulary.Size()}, nil
+	c.held = lexicon.Vocabulary.Size()
+	return &Counts{Lexicon: lexicon, Markers: h.Markers, close: func() {}}, c, nil
 }
 
 func (s *Spread) count(ctx context.Context, t *cluster.Task) error {
-	all, c, err := s.corpus(t, t.Workspace)
+	all, c, err := s.corpus(t)
 	if err != nil {
 		return err
 	}
@@ -253,7 +264,7 @@ func (s *Spread) tables(t *cluster.Task, like *counter, step string) ([]*Table, 
 }
 
 func (s *Spread) merge(ctx context.Context, t *cluster.Task) error {
-	all, c, err := s.corpus(t, t.Workspace)
+	_, c, err := s.counter(t)
 	if err != nil {
 		return err
 	}
@@ -261,10 +272,8 @@ func (s *Spread) merge(ctx context.Context, t *cluster.Task) error {
 	if err != nil {
 		return err
 	}
-	t.ReleaseFiles()
 	bounds := splitKeys(runs, s.tasks)
 	lo, hi := bounds[t.Index], bounds[t.Index+1]
-	c.held -= all.Vocabulary.Size()
 	var sources []source
 	for _, run := range runs {
 		first, end := run.covering(lo, hi)
@@ -313,7 +322,7 @@ func (s *Spread) Open(t *cluster.Task) (*Counts, error) {
 	if s.ready {
 		return Open(t.Env, s.inputs[0])
 	}
-	all, c, err := s.corpus(t, nil)
+	all, c, err := s.corpus(t)
 	if err != nil {
 		return nil, err
 	}

@@ -78,6 +78,16 @@ func (v *Vocabulary) Bytes(id ID) []byte {
 	return v.spellings[v.offset(int(id)) : v.offset(int(id)+1)-1]
 }
 
+// Lengths returns the bytes of each word and the space after it, up to 255.
+func (v *Vocabulary) Lengths() []uint8 {
+	lengths, start := make([]uint8, v.words), v.offset(0)
+	for i := range lengths {
+		end := v.offset(i + 1)
+		lengths[i], start = uint8(min(end-start, 255)), end
+	}
+	return lengths
+}
+
 // Word returns a copy of a word.
 func (v *Vocabulary) Word(id ID) string { return string(v.Bytes(id)) }
 

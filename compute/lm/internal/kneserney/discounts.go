@@ -60,7 +60,12 @@ func (s *shape) gamma(d *Discounts) float64 {
 
 // settle turns the survey into the discounts and the unigram distribution.
 func (e *estimator) settle() (result Result) {
-	e.Totals[0] = e.surveyUnigrams()
+	if u := &e.unigrams; e.Totals[0].Rows == 0 || e.dropsUnigrams() {
+		e.Totals[0] = e.surveyUnigrams()
+		e.UnigramShape = [4]uint64{u.sum, u.kept, u.few, u.rows}
+	} else { // an earlier run or step has done that
+		u.shape = shape{e.UnigramShape[0], e.UnigramShape[1], e.UnigramShape[2], e.UnigramShape[3]}
+	}
 	result.Fallback = []int{}
 	for i, total := range e.Totals {
 		d, ok := total.Counts.discounts()

@@ -184,10 +184,11 @@ func (e *estimator) prepare(ws *job.Workspace, fits int64) (err error) {
 	if e.Buckets == nil {
 		e.start(e.order, len(e.parts), e.planBuckets(fits))
 	}
-	e.lengths, e.bucketOf = make([]uint8, v.Len()), make([]uint16, v.Len())
+	e.bucketOf = make([]uint16, v.Len())
 	for b := range e.buckets() {
-		for w := e.Buckets[b]; w < e.Buckets[b+1]; w++ {
-			e.lengths[w], e.bucketOf[w] = uint8(min(len(v.Bytes(w))+1, 255)), uint16(b)
+		words := e.bucketOf[e.Buckets[b]:e.Buckets[b+1]]
+		for i := range words {
+			words[i] = uint16(b)
 		}
 	}
 	return e.makeUnigrams()

@@ -31,7 +31,7 @@ func (e *estimator) treeRows() (rows int64) {
 // turns lets the few contexts with very many next words into the last pass as memory allows.
 type turns struct {
 	tokens chan struct{}
-	tight  bool
+	budget int64
 }
 
 // take runs work on a context with so many next words. If they are many it waits for a turn.
@@ -41,8 +41,8 @@ func (t turns) take(words int, work func() error) error {
 	}
 	t.tokens <- struct{}{}
 	defer func() { <-t.tokens }()
-	if t.tight {
-		debug.FreeOSMemory() // what the last one left
+	if int64(words)*wideMemory > t.budget/16 {
+		debug.FreeOSMemory() // what those before have left
 	}
 	return work()
 }

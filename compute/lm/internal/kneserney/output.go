@@ -140,7 +140,7 @@ func (w *writer) run(ctx context.Context, items int, phase *job.Phase) (err erro
 		return err
 	}
 	wides, _ := w.env.Fit("", fixed+int64(workers)*each, wide) // one fits, as was just seen
-	w.turns = turns{make(chan struct{}, max(wides, 1)), w.env.Budget() < 4*(fixed+int64(workers)*(each+wide))}
+	w.turns = turns{make(chan struct{}, max(wides, 1)), w.env.Budget()}
 	w.next, w.path, w.lanes, w.reserve = w.Next, nil, nil, slices.Clone(w.Slots)
 	for i := 1; i <= w.Next-w.slices; i++ {
 		w.descend(i)

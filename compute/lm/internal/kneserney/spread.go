@@ -224,7 +224,7 @@ type settled struct {
 	result Result
 }
 
-func (s Spread) resume(t *cluster.Task, e *estimator) (r settled, err error) {
+func (s Spread) resume(t *cluster.Task, e *estimator, needsUnigrams bool) (r settled, err error) {
 	if r.ws, err = t.Open("settle", 0); err != nil {
 		return r, err
 	}
@@ -233,15 +233,17 @@ func (s Spread) resume(t *cluster.Task, e *estimator) (r settled, err error) {
 	if err := cmp.Or(err, errFile, e.prepare(r.ws, spreadBucket)); err != nil {
 		return r, err
 	}
-	if err := e.unigrams.transfer(unigrams.ReadAt, e.UnigramCopy); err != nil {
-		return r, err
+	if needsUnigrams || e.dropsUnigrams() {
+		if err := e.unigrams.transfer(unigrams.ReadAt, e.UnigramCopy); err != nil {
+			return r, err
+		}
 	}
 	r.result = e.settle()
 	return r, nil
 }
 
 func (s Spread) shuffle(ctx context.Context, t *cluster.Task, e *estimator) error {
-	r, err := s.resume(t, e)
+	r, err := s.resume(t, e, false)
 	if err != nil {
 		return err
 	}
@@ -257,7 +259,7 @@ func (s Spread) shuffle(ctx context.Context, t *cluster.Task, e *estimator) erro
 }
 
 func (s Spread) write(ctx context.Context, t *cluster.Task, e *estimator) error {
-	r, err := s.resume(t, e)
+	r, err := s.resume(t, e, true)
 	if err != nil {
 		return err
 	}
@@ -295,7 +297,7 @@ func (s Spread) write(ctx context.Context, t *cluster.Task, e *estimator) error 
 }
 
 func (s Spread) join(ctx context.Context, t *cluster.Task, e *estimator) error {
-	r, err := s.resume(t, e)
+	r, err := s.resume(t, e, false)
 	if err = cmp.Or(err, t.Adopt(t.From("settle", 0, draftName))); err != nil {
 		return err
 	}

@@ -31,8 +31,9 @@ type survey struct {
 	Manifests     []extent
 	ManifestBytes int64
 
-	Open        []*wide // the wide contexts below the root that the next part may lie under
-	UnigramCopy int64
+	Open         []*wide // the wide contexts below the root that the next part may lie under
+	UnigramCopy  int64
+	UnigramShape [4]uint64 // once it is settled
 
 	MaxText, MaxWide int64 // of any part: the bytes of its words, and the next words if it is wide
 }
@@ -106,6 +107,7 @@ func (e *estimator) runSurvey(ctx context.Context, end int) error {
 			return err
 		}
 	}
+	e.lengths = e.counts.Vocabulary.Lengths()
 	n := int64(len(e.Lanes.Extents))
 	e.Lanes.page, e.Lanes.buffers = tiny.Or(int(min(max(e.env.Budget()/64/max(n, 1), 4<<10), 128<<10)), 50), make([][]byte, n)
 	fixed, each := e.held()+2*n*int64(e.Lanes.page), e.treeRows()*rowMemory
