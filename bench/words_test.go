@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -65,6 +66,7 @@ func BenchmarkVectors(b *testing.B) {
 	corpus, given := lettersCorpus(b)
 	for _, method := range [][2]string{{"cbow", "cbow"}, {"skipgram", "sg"}} {
 		b.Run(method[0], func(b *testing.B) {
+			debug.FreeOSMemory() // a child's peak starts at what we hold
 			vectors := filepath.Join(b.TempDir(), "vectors.bin")
 			ours := wordsJob(b, "vectors train --epochs 5 --threads 2 --method "+method[0], corpus, "-o", vectors)
 			b.ReportMetric(ours.seconds*1e9, "ns/op")
