@@ -121,6 +121,35 @@ func attempt[T blas.Float](e *exact) bool {
 	return true
 }
 
+// buildingCost returns the cost of a preconditioner.
+func (e *exact) buildingCost(rank int) float64 {
+	return 2.8 * float64(len(e.w)) * float64(rank) * float64(rank)
+}
+
+// grow raises a preconditioner's rank until building it costs a quarter of what the steps then will. It reports
+// false as soon as even the highest rank promises no gain over rival.
+func grow[T blas.Float](e *exact, low *solve.LowRank[T], most int, rival float64) bool {
+	phase, end := e.run.Begin("preconditioner", most, "pivots")
+	defer end()
+	var ranks, gains []float64
+	for low.Grow(e.run) {
+		rank := low.F.Rows
+		phase.Add(int64(rank) - phase.Done())
+		ranks, gains = append(ranks, float64(rank)), append(gains, low.Gain)
+		cost := e.expectedSteps(low.Gain) * e.stepCost(rank)
+		if e.buildingCost(rank) > 0.27*cost {
+			break
+		}
+		if earlier := len(ranks) - 3; earlier >= 0 && e.buildingCost(rank) > 0.02*rival {
+			decay := math.Log(gains[earlier]/low.Gain) / math.Log(float64(rank)/ranks[earlier]) // it tends to steepen
+			if e.expectedSteps(low.Gain*math.Pow(float64(rank)/float64(most), 1.3*decay))*e.stepCost(most) > 0.7*rival {
+				return false
+			}
+		}
+	}
+	return true
+}
+
 // byGradients gives up, as early as it can tell, if it would cost more than rival.
 func byGradients[T blas.Float](e *exact, k solve.Operator[T], rival float64) bool {
 	defer e.run.Scope()()
@@ -130,33 +159,19 @@ func byGradients[T blas.Float](e *exact, k solve.Operator[T], rival float64) boo
 	bytes := func(rank int) int64 {
 		return held + int64(rank)*(int64(n)*size+int64(rank)*int64(8+2*min(8, len(e.task.ByAlpha()))))
 	}
-	building := func(rank int) float64 { return 2.5 * float64(n) * float64(rank) * float64(rank) }
 	most := n
-	for most > 64 && (bytes(most) > e.run.Spare() || building(most) > 0.3*rival) {
+	for most > 64 && (bytes(most) > e.run.Spare() || e.buildingCost(most) > 0.2*rival) {
 		most = most * 15 / 16
 	}
 	e.run.Notef("solver: conjugate gradients in %T with a preconditioner of rank %d or less, in at most %s", T(0), most, bytesOf(bytes(most)))
 	if !e.needs(bytes(most), fmt.Sprintf("an exact solve of %d rows", n), "--centers 1000 for an approximate one") {
 		return true
 	}
-
-	// The rank grows until building it costs a quarter of what the steps then will.
 	low := solve.NewLowRank(e.run, k, e.w, most, e.random(streamPivots))
-	phase, end := e.run.Begin("preconditioner", most, "pivots")
-	steps := 1.0
-	for low.Grow(e.run) {
-		phase.Add(int64(low.F.Rows) - phase.Done())
-		steps = e.expectedSteps(low.Gain)
-		if building(low.F.Rows) > 0.25*steps*e.stepCost(low.F.Rows) {
-			break
-		}
-	}
-	end()
-	e.run.Notef("the preconditioner has rank %d", low.F.Rows)
-	step, spent := e.stepCost(low.F.Rows), building(low.F.Rows)
-	if low.F.Rows == most && steps*step > 1.5*rival || e.run.Err() != nil {
+	if !grow(e, low, most, rival) || e.run.Err() != nil {
 		return e.run.Err() != nil
 	}
+	step, spent := e.stepCost(low.F.Rows), e.buildingCost(low.F.Rows)
 	// The residuals lie where K is no more than about the gain, and move the fit by K/(K+alpha) of their size.
 	tolerance := slices.Clone(e.tolerance)
 	for k, alpha := range e.task.Alphas {
@@ -168,9 +183,9 @@ func byGradients[T blas.Float](e *exact, k solve.Operator[T], rival float64) boo
 	s := e.task.Iterate(e.run, product, inverse, nil, solve.Limits{Tolerance: tolerance, Watch: e.watch,
 		Continue: func(iterations int, excess float64) bool {
 			history = append(history, math.Log(excess))
-			if half := len(history) / 2; half >= 2 && spent+float64(iterations)*step > 0.15*rival {
+			if half := len(history) / 2; half >= 2 && spent+float64(iterations)*step > 0.1*rival {
 				perStep := (floats.Min(history[:half]) - floats.Min(history)) / float64(len(history)-half)
-				return math.Log(excess)*step < perStep*rival && float64(iterations)*step < 2*rival
+				return math.Log(excess)*step < 0.8*perStep*rival && float64(iterations)*step < rival
 			}
 			return iterations < 2000
 		}})

@@ -4,13 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"math"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/markern/markern/compute/job"
 )
@@ -122,33 +118,6 @@ func (t *Table) profiles(ctx context.Context, env job.Env, cols []int, keep []bo
 	return parts[0], nil
 }
 
-// tally counts the spellings in a column, giving up once there are more than limit.
-func (t *Table) tally(col int, keep []bool, limit int) map[string]int {
-	byCell := map[uint64]int{}
-	for i := 0; i < t.Rows() && len(byCell) <= limit+2; i++ {
-		if keep == nil || keep[i] {
-			byCell[math.Float64bits(t.cell(i, col))]++
-		}
-	}
-	counts := map[string]int{}
-	for bits, n := range byCell {
-		counts[t.spell(math.Float64frombits(bits))] += n
-	}
-	delete(counts, "")
-	return counts
-}
-
-// sorted orders labels, by value where they are numbers.
-func sorted(counts map[string]int) []string {
-	value := func(label string) float64 {
-		if x, err := strconv.ParseFloat(label, 64); err == nil {
-			return x
-		}
-		return math.Inf(1)
-	}
-	return slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(cmp.Compare(value(a), value(b)), cmp.Compare(a, b)) })
-}
-
 func (t *Table) strayError(row, col int, remedy string) error {
 	text := t.Text(row, col)
 	if numeric(text) {
@@ -253,6 +222,7 @@ func (s *Schema) inferTargets(ctx context.Context, env job.Env, t *Table, cols [
 		return nil
 	}
 	counts := t.tally(cols[0], keep, MaxCategories)
+	t.unify(env, cols[0], counts)
 	switch {
 	case task == "" && len(counts) != 2:
 	case len(counts) < 2 || len(counts) > MaxCategories:
@@ -262,14 +232,6 @@ func (s *Schema) inferTargets(ctx context.Context, env job.Env, t *Table, cols [
 	}
 	return nil
 }
-
-var (
-	// dressed matches numbers with a currency, a unit or a bracket, and dates and times; span matches "18-24" and "65+".
-	dressed = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^([\s\p{Sc}('+−-]*[.,]?\d[\d\s.,'/:%TZ\p{Sc})+-]*|\d*[.,]\d+ ?\pL{1,3}|(?i:[+-]?inf(inity)?)|\d+[ -]\pL{3,9}[ -]\d+|\pL{3,9} \d+, \d+)$`)
-	})
-	span = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\d{1,3} ?(- ?\d{1,3}|\+)$`) })
-)
 
 func (s *Schema) inferFeatures(ctx context.Context, env job.Env, t *Table, roles Roles, targets []int, keep []bool) error {
 	others, err := t.findAll(append([]string{roles.Weights.own(), roles.Groups.own()}, roles.Ignore...))
@@ -293,7 +255,7 @@ func (s *Schema) inferFeatures(ctx context.Context, env job.Env, t *Table, roles
 		skip := ""
 		switch declared := slices.Contains(categorical, col); {
 		case declared || p.texts > p.numbers:
-			if skip, err = t.categorise(&column, p, keep, declared); err != nil {
+			if skip, err = t.categorise(env, &column, p, keep, declared); err != nil {
 				return err
 			}
 		case p.texts > 0:
@@ -315,34 +277,6 @@ func (s *Schema) inferFeatures(ctx context.Context, env job.Env, t *Table, roles
 		return fmt.Errorf("%s has no column left to learn from; check --delimiter and --ignore", t.Name)
 	}
 	return nil
-}
-
-// categorise lists a column's categories, or says why the column is of no use.
-func (t *Table) categorise(column *Column, p profile, keep []bool, declared bool) (skip string, err error) {
-	col, limit := column.Position, MaxCategories
-	if !declared {
-		if text := t.Text(p.stray, col); dressed().MatchString(text) && !span().MatchString(text) {
-			return "", t.strayError(p.stray, col, "write the column as plain numbers, or name it in --categorical or --ignore")
-		}
-		limit = max(limit, min(p.numbers+p.texts, 100_000))
-	}
-	counts, total := t.tally(col, keep, limit), 0
-	for _, n := range counts {
-		total += n
-	}
-	switch {
-	case total == 0:
-		return "is empty", nil
-	case !declared && total > 2 && float64(len(counts)) >= 0.98*float64(total):
-		return "names each row differently, as an id does", nil
-	case len(counts) > MaxCategories:
-		return "", fmt.Errorf("%s: column %s has more than %d categories; name it in --ignore, or merge its rare ones", t.Name, t.quoted(col), MaxCategories)
-	}
-	column.Categories = sorted(counts)
-	for _, category := range column.Categories {
-		column.Shares = append(column.Shares, float64(counts[category])/float64(total))
-	}
-	return "", nil
 }
 
 // checkForTotals refuses a spreadsheet's closing row of sums, which would pass for an outlier.

@@ -131,7 +131,7 @@ func TestTasks(t *testing.T) {
 		want    []string
 	}{
 		{"1 0 1.0", "", []string{"0", "1"}}, {"1 0 1", Regression, nil}, {"10 9 2", "", nil},
-		{"10 9 2", Classification, []string{"2", "9", "10"}}, {"yes no maybe", "", []string{"maybe", "no", "yes"}},
+		{"10 9 2", Classification, []string{"2", "9", "10"}}, {"yes no maybe No no YES. yes", "", []string{"maybe", "no", "yes"}},
 	} {
 		content := "x,price\n5," + strings.ReplaceAll(c.targets, " ", "\n7,")
 		_, s, err := examples(t, job.Env{}, t.TempDir(), content, Roles{Targets: price.Targets, Task: c.task})

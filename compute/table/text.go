@@ -146,7 +146,8 @@ func (t *Table) layOut(source *chunker, format Format) (func(*piece) error, erro
 	case err != nil:
 		return nil, err
 	case bytes.IndexByte(head, 0) >= 0:
-		return nil, fmt.Errorf("%s is not UTF-8 text; give a CSV, .npy or LIBSVM file, or name its --encoding", t.Name)
+		return nil, fmt.Errorf("%s: line %d holds a NUL byte, so it is not UTF-8 text; give a CSV, .npy or LIBSVM file, or name its --encoding",
+			t.Name, source.line+bytes.Count(head[:bytes.IndexByte(head, 0)], []byte("\n")))
 	case format.Kind == "libsvm" || format.Kind == "" && looksSparse(head):
 		t.Columns, t.Sparse = []string{"label"}, blas.NewSparse[float64](0)
 		return t.parseSparse, nil

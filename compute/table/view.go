@@ -61,34 +61,6 @@ func (v numbers) ReadCells(dst []float64, i int, cols []int) {
 	}
 }
 
-// codes maps the cells of a column to their places in labels, in any letter case if that is unambiguous, and
-// lists the rows whose cell has none.
-func (t *Table) codes(col int, labels []string) (codes map[uint64]int, unknown []int) {
-	codes, exact, strange := map[uint64]int{}, map[string]int{}, map[uint64]bool{}
-	for code, label := range labels {
-		exact[label] = code
-	}
-	for i := range t.Rows() {
-		cell := t.cell(i, col)
-		bits := math.Float64bits(cell)
-		if _, seen := codes[bits]; seen {
-			continue
-		}
-		if !strange[bits] {
-			text := t.spell(cell)
-			if code, ok := exact[text]; ok {
-				codes[bits] = code
-				continue
-			} else if found := matching(labels, text); len(found) == 1 {
-				codes[bits] = found[0]
-				continue
-			}
-		}
-		strange[bits], unknown = true, append(unknown, i)
-	}
-	return codes, unknown
-}
-
 // locate finds columns of the training table in t: by name if both have a header, and otherwise by position.
 func (s *Schema) locate(t *Table, columns []Column) (cols []int, err error) {
 	byName := make(map[string][]int, len(t.Columns))

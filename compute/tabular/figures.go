@@ -58,11 +58,18 @@ func (o Outcome) Figures() (figures []plot.Figure) {
 	return append(figures, o.Figure(o.Sample))
 }
 
-// validationCurve has a curve for each γ. It leaves out scores far above the best, which would flatten the rest.
+// validationCurve has a curve for each γ near the chosen one. It leaves out scores far above the best, which would
+// flatten the rest.
 func validationCurve(s *learn.Search) plot.Figure {
 	figure := plot.Figure{Title: "Validation", X: "alpha = Nλ", Y: s.Metric, LogX: true}
-	for i, trial := range s.Trials {
-		if i == 0 || trial.Gamma != s.Trials[i-1].Gamma {
+	trials := s.Trials
+	if len(trials) > 50 {
+		trials = slices.DeleteFunc(slices.Clone(trials), func(t learn.Trial) bool {
+			return t.Gamma > 9*s.Gamma || t.Gamma < s.Gamma/9 || t.Alpha > 1e3*floats.Max(s.Alphas) || t.Alpha < 1e-3*floats.Min(s.Alphas)
+		})
+	}
+	for i, trial := range trials {
+		if i == 0 || trial.Gamma != trials[i-1].Gamma {
 			if figure.Series = append(figure.Series, plot.Series{X: []float64{}}); trial.Gamma != 0 {
 				figure.Series[len(figure.Series)-1].Name = fmt.Sprintf("γ = %.3g", trial.Gamma)
 			}
