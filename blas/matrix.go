@@ -4,6 +4,8 @@
 // the calling goroutine alone, so callers spread tiles over their own workers and stay within their thread budget.
 package blas
 
+import "github.com/markern/markern/mmap"
+
 // Float is the element type of a matrix.
 type Float interface{ float32 | float64 }
 
@@ -44,7 +46,11 @@ type Matrix[T Float] struct {
 }
 
 // New returns a matrix of zeros.
-func New[T Float](rows, cols int) Matrix[T] { return View(rows, cols, make([]T, rows*cols)) }
+func New[T Float](rows, cols int) Matrix[T] {
+	data := make([]T, rows*cols)
+	mmap.PreferHugePages(mmap.Bytes(data))
+	return View(rows, cols, data)
+}
 
 // View lays a matrix over the start of data.
 func View[T Float](rows, cols int, data []T) Matrix[T] {

@@ -126,7 +126,7 @@ func (e *exact) buildingCost(rank int) float64 {
 	return 2.8 * float64(len(e.w)) * float64(rank) * float64(rank)
 }
 
-// grow raises a preconditioner's rank until building it costs a quarter of what the steps then will. It reports
+// grow raises a preconditioner's rank until building it costs a fifth of what the steps then will. It reports
 // false as soon as even the highest rank promises no gain over rival.
 func grow[T blas.Float](e *exact, low *solve.LowRank[T], most int, rival float64) bool {
 	phase, end := e.run.Begin("preconditioner", most, "pivots")
@@ -137,7 +137,7 @@ func grow[T blas.Float](e *exact, low *solve.LowRank[T], most int, rival float64
 		phase.Add(int64(rank) - phase.Done())
 		ranks, gains = append(ranks, float64(rank)), append(gains, low.Gain)
 		cost := e.expectedSteps(low.Gain) * e.stepCost(rank)
-		if e.buildingCost(rank) > 0.27*cost {
+		if e.buildingCost(rank) > 0.2*cost {
 			break
 		}
 		if earlier := len(ranks) - 3; earlier >= 0 && e.buildingCost(rank) > 0.02*rival {

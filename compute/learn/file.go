@@ -62,20 +62,22 @@ type sections struct {
 	err  error
 }
 
-func array[E comparable](s *sections, name string) []E {
+func array[E comparable](s *sections, name string) []E { return slices.Clone(mapped[E](s, name)) }
+
+func mapped[E comparable](s *sections, name string) []E {
 	if s.err != nil {
 		return nil
 	}
 	var data []byte
 	data, s.err = s.file.Bytes(name)
-	return slices.Clone(mmap.Cast[E](data))
+	return mmap.Cast[E](data)
 }
 
 func (s *sections) floats(name string, wide bool) []float64 {
 	if wide {
 		return array[float64](s, name)
 	}
-	narrow := array[float32](s, name)
+	narrow := mapped[float32](s, name)
 	values := make([]float64, len(narrow))
 	blas.Convert(values, narrow)
 	return values

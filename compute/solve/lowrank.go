@@ -195,31 +195,32 @@ func (l *LowRank[T]) Inverse(r *Run, alphas []float64) Inverse {
 	gram, mu := Alloc[float64](r, rank, rank), max(0, floats.Dot(l.weights, l.Residual)/float64(n))
 	addGram(r, gram, blas.NT, l.F, l.weights)
 	inner := newShifted[T](r, gram, rank, mu, alphas)
-	parts, room := newScratch[T](r), new(buffer[T])
+	const span = 1024
+	parts, spans := newScratch[T](r), newScratch[T](r)
 	return func(v Vectors, alphas []float64) {
-		scaled, projected := room.get(v.Rows, n), blas.New[float64](v.Rows, rank)
-		var lock sync.Mutex
-		r.Spans(n, 2048, func(worker, from, to int) {
-			part := parts.get(worker, v.Rows, rank)
+		projected, lock := blas.New[float64](v.Rows, rank), sync.Mutex{}
+		r.Spans(n, span, func(worker, from, to int) {
+			part, scaled := parts.get(worker, v.Rows, rank), spans.get(worker, v.Rows, to-from)
 			for k := range v.Rows {
-				out, in := scaled.Row(k), v.Row(k)
-				for i := from; i < to; i++ {
-					out[i] = T(in[i] * l.weights[i])
+				out, weights := scaled.Row(k), l.weights[from:to]
+				for i, x := range v.Row(k)[from:to] {
+					out[i] = T(x * weights[i])
 				}
 			}
-			blas.Gemm(blas.NT, 1, scaled.ColRange(from, to), l.F.ColRange(from, to), 0, part)
+			blas.Gemm(blas.NT, 1, scaled, l.F.ColRange(from, to), 0, part)
 			lock.Lock()
 			defer lock.Unlock()
 			blas.Add(projected, 1, part)
 		})
 		inner.solve(r, projected, alphas)
 		coefficients := new(buffer[T]).narrow(r, projected)
-		r.Spans(n, 2048, func(_, from, to int) {
-			blas.Gemm(blas.NN, 1, coefficients, l.F.ColRange(from, to), 0, scaled.ColRange(from, to))
+		r.Spans(n, span, func(worker, from, to int) {
+			explained := spans.get(worker, v.Rows, to-from)
+			blas.Gemm(blas.NN, 1, coefficients, l.F.ColRange(from, to), 0, explained)
 			for k := range v.Rows {
-				out, explained, inverse := v.Row(k), scaled.Row(k), 1/inner[alphas[k]].shift
-				for i := from; i < to; i++ {
-					out[i] = (out[i] - float64(explained[i])) * l.weights[i] * inverse
+				out, weights, inverse := v.Row(k)[from:to], l.weights[from:to], 1/inner[alphas[k]].shift
+				for i, x := range explained.Row(k) {
+					out[i] = (out[i] - float64(x)) * weights[i] * inverse
 				}
 			}
 		})

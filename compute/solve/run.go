@@ -158,7 +158,7 @@ type buffer[T blas.Float] []T
 
 func (b *buffer[T]) get(rows, cols int) blas.Matrix[T] {
 	if len(*b) < rows*cols {
-		*b = make([]T, rows*cols)
+		*b = blas.New[T](rows, cols).Data
 	}
 	return blas.View(rows, cols, *b)
 }
