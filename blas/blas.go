@@ -4,6 +4,8 @@ import (
 	"math"
 
 	"gonum.org/v1/gonum/blas"
+
+	"github.com/markern/markern/compute/simd"
 )
 
 // Form says which of a product's two factors are transposed.
@@ -78,9 +80,40 @@ func Gemm[T Float](form Form, alpha T, a, b Matrix[T], beta T, c Matrix[T]) {
 		for i := range m {
 			r.gemv(transpose(form == NN), b.Rows, b.Cols, alpha, b.Data, b.Stride, a.Row(i), 1, beta, c.Row(i), 1)
 		}
+	case m <= 128 && min(n, k) >= 256 && alpha == 1 && form != TN && unpacked(form, a, b, beta, c):
 	default:
 		r.gemm(transpose(form == TN), transpose(form == NT), m, n, k, alpha, a.Data, a.Stride, b.Data, b.Stride, beta, c.Data, c.Stride)
 	}
+}
+
+// unpacked computes a float32 product with few rows on simd's kernels, and its edges on the back end. It reports
+// false, with nothing done, where those kernels do not apply.
+func unpacked[T Float](form Form, a, b Matrix[T], beta T, c Matrix[T]) bool {
+	product := simd.ThinNN
+	if form == NT {
+		product = simd.ThinNT
+	}
+	strided := func(m Matrix[T]) simd.Strided {
+		data, _ := any(m.Data).([]float32)
+		return simd.Strided{Data: data, Stride: m.Stride}
+	}
+	if Size[T]() != 4 || beta != 0 && beta != 1 {
+		return false
+	} else if beta == 0 {
+		c.Clear()
+	}
+	rows, cols := product(c.Rows, c.Cols, a.Cols, strided(a), strided(b), strided(c))
+	if rows == 0 {
+		return false
+	}
+	Gemm(form, 1, a.RowRange(rows, a.Rows), b, 1, c.RowRange(rows, c.Rows))
+	if form == NT {
+		b = b.RowRange(cols, b.Rows)
+	} else {
+		b = b.ColRange(cols, b.Cols)
+	}
+	Gemm(form, 1, a.RowRange(0, rows), b, 1, c.Slice(0, rows, cols, c.Cols))
+	return true
 }
 
 func scale[T Float](m Matrix[T], by T) {

@@ -50,21 +50,27 @@ func TestAgainstTripleLoops(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 1))
 	for _, m := range []int{0, 1, 3, 4, 37} {
 		for _, n := range []int{0, 1, 20, 131} {
-			testProducts[float32](t, rng, m, n)
-			testProducts[float64](t, rng, m, n)
+			testProducts[float32](t, rng, m, n, rng.IntN(4)*7)
+			testProducts[float64](t, rng, m, n, rng.IntN(4)*7)
 			testFactors[float32](t, rng, m, n)
 			testFactors[float64](t, rng, m, n)
 		}
 	}
 }
 
-func testProducts[T Float](t *testing.T, rng *rand.Rand, m, n int) {
-	k := rng.IntN(4) * 7
+func TestThinProducts(t *testing.T) {
+	for _, k := range []int{288, 300} {
+		testProducts[float32](t, rand.New(rand.NewPCG(1, 1)), 11, 301, k)
+	}
+}
+
+func testProducts[T Float](t *testing.T, rng *rand.Rand, m, n, k int) {
 	a, b := random[T](rng, m, k), random[T](rng, k, n)
 	for form, factors := range [][2]Matrix[T]{NN: {a, b}, NT: {a, b.Transpose()}, TN: {a.Transpose(), b}} {
 		c, want := random[T](rng, m, n), product(a, b)
-		Add(want, 0.5, c)
-		Gemm(Form(form), 1, factors[0], factors[1], 0.5, c)
+		beta := []float64{0, 1, 0.5}[(form+k)%3]
+		Add(want, beta, c)
+		Gemm(Form(form), 1, factors[0], factors[1], T(beta), c)
 		agree(t, "Gemm", c, want)
 	}
 	c := random[T](rng, n, n)

@@ -195,7 +195,7 @@ func (l *LowRank[T]) Inverse(r *Run, alphas []float64) Inverse {
 	gram, mu := Alloc[float64](r, rank, rank), max(0, floats.Dot(l.weights, l.Residual)/float64(n))
 	addGram(r, gram, blas.NT, l.F, l.weights)
 	inner := newShifted[T](r, gram, rank, mu, alphas)
-	const span = 1024
+	const span = 768
 	parts, spans := newScratch[T](r), newScratch[T](r)
 	return func(v Vectors, alphas []float64) {
 		projected, lock := blas.New[float64](v.Rows, rank), sync.Mutex{}
