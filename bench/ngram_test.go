@@ -150,6 +150,8 @@ func scratchMiB(output string, job func()) float64 {
 		}
 		return n
 	}
+	os.Remove(work(output))
+	syscall.Sync() // the disk frees a deleted file late, and it would count as scratch
 	start, done, peak := used(), make(chan struct{}), make(chan int64)
 	go func() {
 		// A peak must last two looks, or it is only the moment between the two measurements.
@@ -170,9 +172,9 @@ func scratchMiB(output string, job func()) float64 {
 }
 
 func BenchmarkOutOfCore(b *testing.B) {
-	var ours usage
-	program(b, "ngramd")
-	b.ReportMetric(scratchMiB("m.arpa", func() { ours = build(b, "train --order 5 --memory 256MiB", corpus(b), "m.arpa") }), "scratch-MiB")
+	const options = "train --order 5 --memory 256MiB"
+	ours := build(b, options, corpus(b), "m.arpa")
+	b.ReportMetric(scratchMiB("m.arpa", func() { ngramd(b, options+" -o", work("m.arpa"), corpus(b)) }), "scratch-MiB")
 	beside(b, ours, func() (theirs usage) {
 		defer os.Remove(work("small.arpa"))
 		b.ReportMetric(scratchMiB("small.arpa", func() { theirs = kenlm(b, "lmplz -o 5 -S 256M -T", corpus(b), work("small.arpa"), workDir) }), "peer-scratch-MiB")

@@ -8,6 +8,7 @@ import (
 
 	"github.com/markern/markern/blas"
 	"github.com/markern/markern/cmd/internal/cli"
+	"github.com/markern/markern/compute/cluster"
 	"github.com/markern/markern/compute/container"
 	"github.com/markern/markern/compute/job"
 	"github.com/markern/markern/compute/kernel"
@@ -40,6 +41,8 @@ type fitCmd struct {
 	PerTarget         bool   `group:"Validation" help:"Choose a penalty for each target."`
 	Validation        string `group:"Validation" placeholder:"FILE" help:"Choose the settings on this file, and stop a descent early by it."`
 	ValidationTargets string `group:"Validation" placeholder:"FILE" help:"Its targets, if they are apart."`
+
+	cli.ClusterFlags
 }
 
 func (c *fitCmd) Run(s *cli.Session) error {
@@ -55,6 +58,14 @@ func (c *fitCmd) Run(s *cli.Session) error {
 	}
 	t.Groups = c.Groups
 	inputs := append(t.Paths(), slices.DeleteFunc([]string{c.Validation, c.ValidationTargets, c.Matrix, c.Coupling}, func(path string) bool { return path == "" })...)
+	if c.Clustered() {
+		return c.RunPlan(s, false, func(tasks int) (cluster.Plan, error) {
+			if c.Plot != "" {
+				return cluster.Plan{}, job.UsageError("a cluster job draws nothing; give --plot to krrbatch eval afterwards")
+			}
+			return tabular.FitPlan(t, inputs, c.Output, tasks)
+		})
+	}
 	settings := fmt.Sprint(c.labelFlags, c.Ignore, c.Categorical, c.Task, c.Groups, inputs, t.Options.Identity(s.Env))
 	w, err := job.Resume(s.Env, c.Output, settings, inputs...)
 	if err != nil {
@@ -83,11 +94,7 @@ func (c *fitCmd) Run(s *cli.Session) error {
 		}
 	}
 	s.Env.Note(outcome.Report.String())
-	return cli.Summarise(s, struct {
-		learn.Report
-		tabular.Info
-		Validation *learn.Search `json:"validation,omitempty"`
-	}{outcome.Report, outcome.Info(), outcome.Report.Search})
+	return cli.Summarise(s, outcome.Summary())
 }
 
 // constructions are the kernels on the points 1 to n that --matrix defines.

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/markern/markern/cmd/internal/cli"
+	"github.com/markern/markern/compute/cluster"
 	"github.com/markern/markern/compute/container"
 	"github.com/markern/markern/compute/job"
 	"github.com/markern/markern/compute/plot"
@@ -69,6 +70,7 @@ type predictCmd struct {
 	Decisions     bool     `help:"Add a classifier's decision values."`
 	Probabilities bool     `help:"Add the probability of each class."`
 	formatFlags
+	cli.ClusterFlags
 }
 
 func (c *predictCmd) Run(s *cli.Session) error {
@@ -84,6 +86,9 @@ func (c *predictCmd) Run(s *cli.Session) error {
 	var err error
 	if p.Format, err = c.format(); err != nil {
 		return err
+	}
+	if c.Clustered() {
+		return c.RunPlan(s, false, func(tasks int) (cluster.Plan, error) { return tabular.PredictPlan(c.Model, p, c.Output, tasks) })
 	}
 	out, err := job.Create(s.Env, c.Output, c.Model, c.Data)
 	if err != nil {

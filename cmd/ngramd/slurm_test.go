@@ -61,7 +61,7 @@ func TestOnSlurm(t *testing.T) {
 func cancelATask(t *testing.T, command []string) {
 	slurmtest.Command(t, append(slices.Clone(command), "--step", "list")...)
 	for _, task := range []string{"0", "1", "2"} {
-		slurmtest.Command(t, append(slices.Clone(command), "--step", "tokenize", "--task", task)...)
+		slurmtest.Command(t, append(slices.Clone(command), "--step", "tokenize", "--index", task)...)
 	}
 	slurmtest.Command(t, append(slices.Clone(command), "--step", "vocabulary")...)
 	// With a pipe in the place of its tokens, the task waits in mid-run for as long as need be.

@@ -21,7 +21,7 @@ import (
 // The queue is the only record of what was submitted: all the jobs of a plan share a name.
 type Slurm struct {
 	Plan
-	// Command runs a task once "--step NAME --task N" is added, in the current folder.
+	// Command runs a task once "--step NAME --index N" is added, in the current folder.
 	Command []string
 	// Options are passed to sbatch.
 	Options []string
@@ -39,7 +39,7 @@ func (s Slurm) Script(step Step) (string, error) {
 	}
 	// They go before any "--", after which all words are inputs.
 	end := slices.Index(append(slices.Clip(s.Command), "--"), "--")
-	words = slices.Insert(words, end, "--step", step.Name, "--task", `"$SLURM_ARRAY_TASK_ID"`)
+	words = slices.Insert(words, end, "--step", step.Name, "--index", `"$SLURM_ARRAY_TASK_ID"`)
 	return fmt.Sprintf("#!/bin/sh\n#SBATCH --array=0-%d\ncd %s || exit\nexec %s\n", step.Tasks-1, quote(dir), strings.Join(words, " ")), err
 }
 

@@ -41,12 +41,11 @@ type Metrics struct {
 }
 
 // Blocks predicts x a block of rows at a time, so that memory does not grow with it.
-func (m *Model) Blocks(ctx context.Context, env job.Env, x blas.Rows, use func(first int, values blas.Matrix[float64]) error) error {
-	n, _ := x.Dims()
-	phase := job.Env{Observer: env.Observer}.Begin("predict", int64(n), "rows")
+func (m *Model) Blocks(ctx context.Context, env job.Env, x blas.Rows, start, end int, use func(first int, values blas.Matrix[float64]) error) error {
+	phase := job.Env{Observer: env.Observer}.Begin("predict", int64(end-start), "rows")
 	defer phase.End()
-	for from, size := 0, max(256, min(2048*env.Workers()+16384, (2<<20)/m.Outputs())); from < n; from += size {
-		values, err := m.PredictRange(ctx, env, x, from, min(n, from+size))
+	for from, size := start, max(256, min(2048*env.Workers()+16384, (2<<20)/m.Outputs())); from < end; from += size {
+		values, err := m.PredictRange(ctx, env, x, from, min(end, from+size))
 		if err == nil {
 			err = use(from, values)
 		}
@@ -74,7 +73,7 @@ func (m *Model) Evaluate(ctx context.Context, env job.Env, data Data) (Metrics, 
 		return Metrics{}, fmt.Errorf("the targets are %d × %d; give %d rows of %d, and as many weights if any", rows, cols, n, want)
 	}
 	metrics, y := Metrics{}, make([]float64, cols)
-	err := m.Blocks(ctx, env, data.X, func(first int, values blas.Matrix[float64]) error {
+	err := m.Blocks(ctx, env, data.X, 0, n, func(first int, values blas.Matrix[float64]) error {
 		for i := range values.Rows {
 			w := 1.0
 			if data.Weights != nil {

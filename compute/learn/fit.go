@@ -57,11 +57,13 @@ func Build() string { return fmt.Sprintf("vector level %s, BLAS %s", simd.Active
 
 // Fit learns a model from data. The plan and the progress go to env's observer.
 func Fit(ctx context.Context, env job.Env, data Data, options Options) (model *Model, report Report, err error) {
-	r := solve.NewRun(ctx, env)
-	defer r.Scope()()
-	err = job.Guard(func() error {
-		model, report, err = fit(r, data, options)
-		return err
+	err = pose(ctx, env, data, options, func(p *problem, gamma float64) {
+		alphas, search := p.settle(data.Groups, gamma)
+		if p.run.Err() == nil {
+			p.run.Notef("kernel %s; %s", p.Kernel, p.describe(alphas))
+			p.run.Workspace = options.Workspace
+			model, report = p.finish(p.solve([][]float64{alphas})[0], data.Groups, alphas, search)
+		}
 	})
 	if err != nil {
 		return nil, Report{}, err
@@ -69,25 +71,35 @@ func Fit(ctx context.Context, env job.Env, data Data, options Options) (model *M
 	return model, report, nil
 }
 
-func fit(r *solve.Run, data Data, o Options) (*Model, Report, error) {
-	p, gamma, err := prepare(r, data, o)
-	if err != nil {
-		return nil, Report{}, err
-	}
+// pose calls work with the problem and a γ that suits it, and returns the run's error.
+func pose(ctx context.Context, env job.Env, data Data, o Options, work func(p *problem, gamma float64)) error {
+	r := solve.NewRun(ctx, env)
+	defer r.Scope()()
+	return job.Guard(func() error {
+		p, gamma, err := prepare(r, data, o)
+		if err != nil {
+			return err
+		}
+		p.announce()
+		work(p, gamma)
+		return r.Err()
+	})
+}
+
+func (p *problem) announce() {
+	r := p.run
 	r.Notef("%s with the %s loss on %s rows (%s distinct) of %d columns; scaling: %s; intercept: %v", p.task(), p.Loss,
 		humanize.Comma(int64(len(p.group))), humanize.Comma(int64(len(p.w))), p.x.cols, p.Scale, !p.NoIntercept)
 	if !blas.Fast {
 		r.Env.Warn("this is the slow build, made without cgo; install OpenBLAS and build again for many times the speed")
 	}
-	alphas, search := p.settle(data.Groups, gamma)
+}
+
+// finish turns a solver's answer into a model and its report.
+func (p *problem) finish(f fitted, groups []int, alphas []float64, search *Search) (*Model, Report) {
+	r := p.run
 	if r.Err() != nil {
-		return nil, Report{}, r.Err()
-	}
-	r.Notef("kernel %s; %s", p.Kernel, p.describe(alphas))
-	r.Workspace = o.Workspace
-	f := p.solve([][]float64{alphas})[0]
-	if r.Err() != nil {
-		return nil, Report{}, r.Err()
+		return nil, Report{}
 	}
 	model, report := p.model(f), f.Report
 	model.Alpha = slices.Clone(alphas)
@@ -99,13 +111,14 @@ func fit(r *solve.Run, data Data, o Options) (*Model, Report, error) {
 		report.Objective += alphas[k%len(alphas)] * norm / p.total()
 	}
 	if notFinite(report.Objective + floats.Sum(model.coef.Data)) {
-		return nil, Report{}, solve.ErrOverflow
+		r.Fail(solve.ErrOverflow)
+		return nil, Report{}
 	}
 	if !report.Converged && (report.Curves == nil || !report.Curves.StoppedEarly) {
 		r.Env.Warn(fmt.Sprintf("the %s solver stopped after %d iterations without converging; %s", report.Solver, report.Iterations, p.remedy()))
 	}
-	p.calibrate(model, data.Groups, alphas)
-	return model, report, r.Err()
+	p.calibrate(model, groups, alphas)
+	return model, report
 }
 
 // prepare checks, scales and merges the data. It also returns a γ that suits its spread.
@@ -182,7 +195,7 @@ type fitted struct {
 func (p *problem) solve(penalties [][]float64) []fitted {
 	defer p.run.Scope()()
 	if p.Loss == Square {
-		return p.ridge(penalties)
+		return p.ridge(penalties, p.solveRidge)
 	}
 	return p.minimise(slices.Concat(penalties...))
 }

@@ -60,12 +60,17 @@ func newBasis[T blas.Float](p *problem, m, rowsPerCentre, systems int) (b basis[
 	end()
 	b.centres, b.complete = solve.Gather(sample, low.Pivots), rows == n && (m == n || low.F.Rows < m)
 	b.sketch = solve.Sketch[T]{F: low.F, Rows: sample, Stands: slices.Repeat([]float64{float64(n) / float64(rows)}, rows)}
-	kernelAt := against[T](p.Kernel, p.x.pick(b.centres))
-	b.Features = solve.Features[T]{
-		Rows: n, Cols: len(b.centres), L: low.Factor(p.run), Intercept: !p.NoIntercept,
+	b.Features = features(p, b.centres, low.Factor(p.run))
+	return b
+}
+
+// features returns the kernel's values at the centres, whitened by the factor of their own matrix.
+func features[T blas.Float](p *problem, centres []int, factor blas.Matrix[T]) solve.Features[T] {
+	kernelAt := against[T](p.Kernel, p.x.pick(centres))
+	return solve.Features[T]{
+		Rows: len(p.w), Cols: len(centres), L: factor, Intercept: !p.NoIntercept,
 		Block: func(from, to int) solve.Tiles[T] { return kernelAt(nil, p.x.span(from, to)) },
 	}
-	return b
 }
 
 // centresFitFloat32 tells whether that precision will do. Centres end where it can no longer tell them apart, and
@@ -74,16 +79,25 @@ func (p *problem) centresFitFloat32(s survey, alpha float64) bool {
 	return !s.wide && alpha >= max(2e-7*s.norm, 0.02*s.typical*p.total()/float64(len(p.w)))
 }
 
-// nystromRidge solves among the centres' functions: by conjugate gradients for few targets, and through the
-// normal equations when one pass costs less than a dozen of theirs.
-func nystromRidge[T blas.Float](p *problem, task solve.Ridge, s survey) fitted {
+func (p *problem) centresNeedFloat64(task solve.Ridge, s survey) bool {
+	return !p.centresFitFloat32(s, floats.Min(task.Alphas)) || len(p.w) <= cmp.Or(p.Centres, defaultCentres) || !moderate(floats.Max(spreads(task)))
+}
+
+// ridgeBasis picks the centres for a square loss, and tells whether conjugate gradients will be the quicker way.
+func ridgeBasis[T blas.Float](p *problem, task solve.Ridge, s survey) (b basis[T], iterative bool) {
 	n, m, t := float64(len(p.w)), float64(cmp.Or(p.Centres, defaultCentres)), float64(task.Y.Rows)
-	iterative := floats.Min(task.Alphas) > 0 && n*2*m > 12*n*(s.cost+min(20*t, 40+4*t))+10*m*m && n > 8*m
+	iterative = floats.Min(task.Alphas) > 0 && n*2*m > 12*n*(s.cost+min(20*t, 40+4*t))+10*m*m && n > 8*m
 	rowsPerCentre := 4
 	if iterative {
 		rowsPerCentre = 8
 	}
-	b := newBasis[T](p, p.Centres, rowsPerCentre, task.Y.Rows)
+	return newBasis[T](p, p.Centres, rowsPerCentre, task.Y.Rows), iterative
+}
+
+// nystromRidge solves among the centres' functions: by conjugate gradients for few targets, and through the
+// normal equations when one pass costs less than a dozen of theirs.
+func nystromRidge[T blas.Float](p *problem, task solve.Ridge, s survey) fitted {
+	b, iterative := ridgeBasis[T](p, task, s)
 	f := fitted{Report: Report{Solver: Nystrom, Exact: b.complete, Residual: new(float64)}, centres: b.centres, wide: blas.Size[T]() == 8}
 	if p.run.Err() != nil {
 		return f
@@ -96,7 +110,9 @@ func nystromRidge[T blas.Float](p *problem, task solve.Ridge, s survey) fitted {
 		var left []float64
 		f.Solution, left = b.Iterate(p.run, task, b.sketch, solve.Limits{
 			Tolerance: floats.ScaleTo(make([]float64, len(spread)), tolerance, spread),
-			Continue:  func(iterations int, _ float64) bool { return float64(iterations) < math.Max(30, 2*m/s.cost) },
+			Continue: func(iterations int, _ float64) bool {
+				return float64(iterations) < math.Max(30, 2*float64(b.Cols)/s.cost)
+			},
 		})
 		for k, v := range left {
 			if v > 0 {

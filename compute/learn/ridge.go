@@ -1,7 +1,6 @@
 package learn
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -16,8 +15,8 @@ import (
 // exactRows is the most distinct rows that Auto solves exactly. A step there takes about ten seconds on two cores.
 const exactRows = 250_000
 
-// ridge solves the square loss for every penalty at once: each pair of a penalty and a target is one system.
-func (p *problem) ridge(penalties [][]float64) []fitted {
+// ridgeTask poses the square loss for every penalty at once: each pair of a penalty and a target is one system.
+func (p *problem) ridgeTask(penalties [][]float64) (solve.Ridge, *coupling) {
 	t := p.y.Rows
 	task, b := solve.Ridge{Y: p.y, Weights: p.w, Intercept: !p.NoIntercept}, p.coupling()
 	if b != nil {
@@ -31,11 +30,17 @@ func (p *problem) ridge(penalties [][]float64) []fitted {
 			task.Alphas = append(task.Alphas, alphas[k%len(alphas)]/b.strength(k))
 		}
 	}
-	fits := make([]fitted, len(penalties))
+	return task, b
+}
+
+// ridge has solver solve the systems, and parts its answer by penalty.
+func (p *problem) ridge(penalties [][]float64, solver func(solve.Ridge) fitted) []fitted {
+	task, b := p.ridgeTask(penalties)
+	t, fits := p.y.Rows, make([]fitted, len(penalties))
 	if p.run.Err() != nil {
 		return fits
 	}
-	all := p.solveRidge(task)
+	all := solver(task)
 	for i := 0; i < len(fits) && p.run.Err() == nil; i++ {
 		f, from, to := all, i*t, (i+1)*t
 		f.Coef, f.Intercept, f.Loss, f.Norm = all.Coef.RowRange(from, to), all.Intercept[from:to], all.Loss[from:to], all.Norm[from:to]
@@ -66,7 +71,7 @@ func (p *problem) solveRidge(task solve.Ridge) fitted {
 	if p.Solver != Nystrom && (p.Solver != Auto || len(p.w) <= exactRows && (fits || len(p.w) < 10_000)) {
 		return newExact(p, task, s).solve()
 	}
-	if !p.centresFitFloat32(s, floats.Min(task.Alphas)) || len(p.w) <= cmp.Or(p.Centres, defaultCentres) || !moderate(floats.Max(spreads(task))) {
+	if p.centresNeedFloat64(task, s) {
 		return nystromRidge[float64](p, task, s)
 	}
 	return nystromRidge[float32](p, task, s)

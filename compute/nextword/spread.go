@@ -4,9 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
-	"io"
-	"os"
 
 	"github.com/markern/markern/compute/cluster"
 	"github.com/markern/markern/compute/job"
@@ -61,54 +58,21 @@ func (s spread) score(ctx context.Context, t *cluster.Task) error {
 }
 
 func (s spread) join(ctx context.Context, t *cluster.Task) error {
-	out, err := job.Create(t.Env, t.Path(t.OutputName()))
-	if err != nil {
-		return err
-	}
-	defer out.Close()
-	var all *totals
+	var all totals
 	for i := range s.options.Format.Share.Of {
-		ws, err := t.Open("score", i)
+		share, err := cluster.State[totals](t, "score", i, "totals")
 		if err != nil {
-			return err
-		}
-		share, err := job.Track[totals](ws, "totals")
-		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
 			return err
 		}
 		if i == 0 {
 			all = share
 		} else {
-			all.add(share)
-		}
-		if err := appendFile(out, t.From("score", i, t.OutputName())); err != nil {
-			return err
+			all.add(&share)
 		}
 	}
 	summary, err := all.summarise(t.Env, s.inputs[0], s.options.Filter)
 	if err != nil {
 		return err
 	}
-	if err := cluster.SetResult(t, summary); err != nil {
-		return err
-	}
-	return out.Commit()
-}
-
-// appendFile appends a file as it is, and so compressed if it was.
-func appendFile(out *job.Output, path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	for buffer := make([]byte, 1<<20); ; {
-		n, err := file.Read(buffer)
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err = cmp.Or(err, out.Append(buffer[:n])); err != nil {
-			return err
-		}
-	}
+	return cluster.Join(ctx, t, "score", summary)
 }

@@ -112,6 +112,18 @@ type Normal struct {
 	Rows int
 }
 
+// Add adds the equations of other rows.
+func (e *Normal) Add(other Normal) {
+	if e.Rows == 0 {
+		*e = other
+	} else if other.Rows > 0 {
+		blas.Add(e.Gram, 1, other.Gram)
+		blas.Add(e.Cross, 1, other.Cross)
+		floats.Add(e.Squares, other.Squares)
+		e.Rows += other.Rows
+	}
+}
+
 // Normal sums the normal equations in one pass.
 func (f Features[T]) Normal(r *Run, y Vectors, weights []float64) Normal {
 	defer r.Scope()()
@@ -243,8 +255,20 @@ func (f Features[T]) solution(r *Run, weights Vectors, means []float64) Solution
 
 // OnePass solves p through its normal equations, in O(n·m²). It also returns their largest relative residual.
 func (f Features[T]) OnePass(r *Run, p Ridge) (s Solution, residual float64) {
-	y, means := p.centred()
-	e := f.Normal(r, y, p.Weights)
+	return f.Solve(r, p, f.Sum(r, p, 0, f.Rows))
+}
+
+// Sum returns the normal equations of p's rows from to to−1.
+func (f Features[T]) Sum(r *Run, p Ridge, from, to int) Normal {
+	y, _ := p.centred()
+	part := f
+	part.Rows, part.Block = to-from, func(a, b int) Tiles[T] { return f.Block(from+a, from+b) }
+	return part.Normal(r, y.ColRange(from, to), p.Weights[from:to])
+}
+
+// Solve is OnePass, given the sum of all the rows.
+func (f Features[T]) Solve(r *Run, p Ridge, e Normal) (s Solution, residual float64) {
+	_, means := p.centred()
 	weights, product := e.solve(r, p, f.Cols), blas.New[float64](e.Cross.Dims())
 	Mul(r, product, Dense[float64]{Mirror(e.Gram)}, weights)
 	s = f.solution(r, weights, means)

@@ -138,17 +138,39 @@ type Outcome struct {
 	Sample Sample
 }
 
+// Summary is what a fit prints.
+type Summary struct {
+	learn.Report
+	Info
+	Validation *learn.Search `json:"validation,omitempty"`
+}
+
+// Summary describes the model and its fit.
+func (o Outcome) Summary() Summary { return Summary{o.Report, o.Info(), o.Report.Search} }
+
 // Fit reads the files and fits a model. With sample set, it also fills in the outcome's Sample.
 func Fit(ctx context.Context, env job.Env, t Training, sample bool) (out Outcome, err error) {
+	err = t.read(ctx, env, func(env job.Env, schema *table.Schema, data learn.Data, o learn.Options) (err error) {
+		out.Schema = schema
+		if out.Model.Model, out.Report, err = learn.Fit(ctx, env, data, o); err == nil && sample {
+			out.Sample, err = out.sample(ctx, env, *cmp.Or(o.Validation, &data), o.Validation != nil)
+		}
+		return err
+	})
+	return out, err
+}
+
+// read calls use with what the files hold, and with the options completed from them.
+func (t Training) read(ctx context.Context, env job.Env, use func(job.Env, *table.Schema, learn.Data, learn.Options) error) error {
 	o := t.Options
 	if err := o.Check(); err != nil {
-		return out, err
+		return err
 	}
 	r := &reader{ctx: ctx, env: env}
 	defer r.close()
 	l, err := r.labelled(t.Files)
 	if err != nil {
-		return out, err
+		return err
 	}
 	l.roles.Ignore, l.roles.Categorical, l.roles.Task, l.roles.Precomputed = t.Ignore, t.Categorical, t.Task, o.Kernel.Kind == kernel.Precomputed
 	if o.Loss.Classifies() {
@@ -156,27 +178,25 @@ func Fit(ctx context.Context, env job.Env, t Training, sample bool) (out Outcome
 	} else if o.Loss.Regresses() {
 		l.roles.Task = cmp.Or(t.Task, table.Regression)
 	}
-	if out.Schema, err = table.Infer(ctx, r.env, l.data, l.targets, l.roles); err != nil {
-		return out, err
-	}
-	data, err := r.data(out.Schema, l)
+	schema, err := table.Infer(ctx, r.env, l.data, l.targets, l.roles)
 	if err != nil {
-		return out, err
+		return err
+	}
+	data, err := r.data(schema, l)
+	if err != nil {
+		return err
 	}
 	if l.data.Sparse != nil {
 		o.Scale = cmp.Or(o.Scale, learn.None)
 	}
-	shown := data
 	if t.Validation != "" {
-		if shown, err = r.validation(out.Schema, Files{Data: t.Validation, Targets: t.ValidationTargets, Format: t.Format}); err != nil {
-			return out, err
+		held, err := r.validation(schema, Files{Data: t.Validation, Targets: t.ValidationTargets, Format: t.Format})
+		if err != nil {
+			return err
 		}
-		o.Validation = &shown
+		o.Validation = &held
 	}
-	if out.Model.Model, out.Report, err = learn.Fit(ctx, r.env, data, o); err == nil && sample {
-		out.Sample, err = out.sample(ctx, r.env, shown, t.Validation != "")
-	}
-	return out, about(l.data, err)
+	return about(l.data, use(r.env, schema, data, o))
 }
 
 func (r *reader) validation(s *table.Schema, f Files) (learn.Data, error) {

@@ -157,6 +157,11 @@ func (l layout) appendRows(dst []byte, t *table.Table, kept []int, first int, va
 
 // Predict writes a row for each row of the data to out, commits it, and returns the number of rows.
 func (m Model) Predict(ctx context.Context, env job.Env, p Prediction, out *job.Output) (int, error) {
+	return m.predictPart(ctx, env, p, out, 0, 1)
+}
+
+// predictPart writes one of so many equal parts of what Predict writes, and returns the number of all the rows.
+func (m Model) predictPart(ctx context.Context, env job.Env, p Prediction, out *job.Output, part, parts int) (int, error) {
 	if p.Format.Verbatim = slices.DeleteFunc(slices.Clone(p.Keep), m.Schema.Uses); p.Delimiter == 0 {
 		p.Delimiter = ','
 	}
@@ -181,8 +186,11 @@ func (m Model) Predict(ctx context.Context, env job.Env, p Prediction, out *job.
 	}
 	const span = 1024
 	texts := make([][]byte, job.Slots(env.Workers()))
-	_, failed := out.Write(l.header(t.Rows()))
-	err = m.Blocks(ctx, env, x, func(first int, values blas.Matrix[float64]) error {
+	var failed error
+	if part == 0 {
+		_, failed = out.Write(l.header(t.Rows()))
+	}
+	err = m.Blocks(ctx, env, x, t.Rows()*part/parts, t.Rows()*(part+1)/parts, func(first int, values blas.Matrix[float64]) error {
 		if failed == nil {
 			failed = job.InOrder(ctx, env.Workers(), 0, (values.Rows+span-1)/span, func(_, slot, i int) error {
 				texts[slot] = l.appendRows(texts[slot][:0], t, kept, first+i*span, values.RowRange(i*span, min(values.Rows, (i+1)*span)))

@@ -17,7 +17,7 @@ type ClusterFlags struct {
 	Detach       bool     `group:"Cluster" help:"Submit and return. The same command without it waits."`
 	PrintScripts bool     `group:"Cluster" help:"Print the batch scripts, and submit nothing."`
 	Step         string   `group:"Cluster" placeholder:"NAME" help:"Run one task of this step here. The name list prints the steps and their tasks."`
-	Task         int      `group:"Cluster" placeholder:"N" help:"Which task of --step, from 0."`
+	Index        int      `group:"Cluster" placeholder:"N" help:"Which task of --step, from 0."`
 }
 
 // Clustered tells whether the command should call RunPlan in place of doing the work itself.
@@ -40,7 +40,7 @@ func (f ClusterFlags) RunPlan(s *Session, always bool, plan func(tasks int) (clu
 	case "list":
 		return listSteps(s, p)
 	default:
-		return p.Run(s.Ctx, s.Env, f.Step, f.Task)
+		return p.Run(s.Ctx, s.Env, f.Step, f.Index)
 	}
 	program, err := os.Executable()
 	if err != nil {
