@@ -7,3 +7,10 @@ func PreferHugePages(data []byte) {
 		adviseHugePages(data)
 	}
 }
+
+// Huge is make([]T, n) with PreferHugePages.
+func Huge[T comparable](n int) []T {
+	s := make([]T, n)
+	PreferHugePages(Bytes(s))
+	return s
+}

@@ -22,6 +22,7 @@ type fitCmd struct {
 	Data   string `arg:"" help:"A CSV, TSV, .npy or LIBSVM file."`
 	Output string `short:"o" required:"" placeholder:"F.krr" help:"The model file."`
 	Plot   string `placeholder:"F.png" help:"Draw the validation curve, and predicted against actual."`
+	cli.ReportFlag
 	labelFlags
 	Ignore      []string `group:"Columns" placeholder:"COLUMN" help:"Columns that are no inputs, such as ids."`
 	Categorical []string `group:"Columns" placeholder:"COLUMN" help:"Columns whose numbers are names of categories."`
@@ -60,13 +61,18 @@ func (c *fitCmd) Run(s *cli.Session) error {
 	inputs := append(t.Paths(), slices.DeleteFunc([]string{c.Validation, c.ValidationTargets, c.Matrix, c.Coupling}, func(path string) bool { return path == "" })...)
 	if c.Clustered() {
 		return c.RunPlan(s, false, func(tasks int) (cluster.Plan, error) {
-			if c.Plot != "" {
-				return cluster.Plan{}, job.UsageError("a cluster job draws nothing; give --plot to krrbatch eval afterwards")
+			if c.Plot != "" || c.Report != "" {
+				return cluster.Plan{}, job.UsageError("a cluster job draws nothing; give --plot or --report to krrbatch eval afterwards")
 			}
 			return tabular.FitPlan(t, inputs, c.Output, tasks)
 		})
 	}
 	settings := fmt.Sprint(c.labelFlags, c.Ignore, c.Categorical, c.Task, c.Groups, inputs, t.Options.Identity(s.Env))
+	page, err := c.OpenReport(s, "krrbatch fit", inputs, c.Output, c.Plot)
+	if err != nil {
+		return err
+	}
+	defer page.Close()
 	w, err := job.Resume(s.Env, c.Output, settings, inputs...)
 	if err != nil {
 		return err
@@ -81,7 +87,7 @@ func (c *fitCmd) Run(s *cli.Session) error {
 	}
 	defer picture.Close()
 	t.Options.Workspace = w
-	outcome, err := tabular.Fit(s.Ctx, w.Env(), t, picture != nil)
+	outcome, err := tabular.Fit(s.Ctx, w.Env(), t, picture != nil || page != nil)
 	if err != nil {
 		return err
 	}
@@ -94,6 +100,9 @@ func (c *fitCmd) Run(s *cli.Session) error {
 		}
 	}
 	s.Env.Note(outcome.Report.String())
+	if err := reportFit(page, outcome); err != nil {
+		return err
+	}
 	return cli.Summarise(s, outcome.Summary())
 }
 

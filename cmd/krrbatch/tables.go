@@ -110,6 +110,7 @@ type evalCmd struct {
 	Model string `arg:"" help:"A model from fit, or from svm-train."`
 	Data  string `arg:"" help:"A CSV, TSV, .npy or LIBSVM file."`
 	Plot  string `placeholder:"F.png" help:"Draw predicted against actual."`
+	cli.ReportFlag
 	labelFlags
 }
 
@@ -118,6 +119,11 @@ func (c *evalCmd) Run(s *cli.Session) error {
 	if err != nil {
 		return err
 	}
+	page, err := c.OpenReport(s, "krrbatch eval", append(files.Paths(), c.Model), c.Plot)
+	if err != nil {
+		return err
+	}
+	defer page.Close()
 	picture, err := plot.Create(s.Env, c.Plot, append(files.Paths(), c.Model)...)
 	if err != nil {
 		return err
@@ -127,9 +133,12 @@ func (c *evalCmd) Run(s *cli.Session) error {
 	if err != nil {
 		return err
 	}
-	e, err := model.Evaluate(s.Ctx, s.Env, files, picture != nil)
+	e, err := model.Evaluate(s.Ctx, s.Env, files, picture != nil || page != nil)
 	if err == nil && picture != nil {
 		err = picture.Draw(model.Figure(e.Sample))
+	}
+	if err == nil {
+		err = reportEvaluation(page, model, e)
 	}
 	if err != nil {
 		return err

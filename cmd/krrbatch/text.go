@@ -38,6 +38,7 @@ type textFitCmd struct {
 	Text   []string `arg:"" help:"Text or token streams."`
 	Output string   `short:"o" required:"" placeholder:"FILE" help:"The model to write."`
 	Plot   string   `placeholder:"FILE" help:"Draw a descent's loss curves: .png, .svg or .pdf."`
+	cli.ReportFlag
 
 	Vectors        string      `group:"Next word" placeholder:"FILE" help:"Word vectors. By default they are trained on the text."`
 	Validation     []string    `group:"Next word" placeholder:"TEXT" sep:"none" help:"Text on which to choose settings. By default some is held out where it is needed."`
@@ -93,6 +94,11 @@ func (c *textFitCmd) Run(s *cli.Session) error {
 		return err
 	}
 	inputs := options.Files(c.Text...)
+	page, err := c.OpenReport(s, "krrbatch text fit", inputs, c.Output, c.Plot)
+	if err != nil {
+		return err
+	}
+	defer page.Close()
 	picture, err := plot.Create(s.Env, c.Plot, inputs...)
 	if err != nil {
 		return err
@@ -124,5 +130,8 @@ func (c *textFitCmd) Run(s *cli.Session) error {
 		summary += fmt.Sprintf(", validation loss %.6g", *loss)
 	}
 	s.Env.Note(summary)
+	if err := reportTextFit(page, report); err != nil {
+		return err
+	}
 	return cli.Summarise(s, report)
 }

@@ -68,6 +68,7 @@ func (c *textGenerateCmd) Run(s *cli.Session) error {
 type textEvalCmd struct {
 	textModelArg
 	cli.EvalArgs
+	cli.ReportFlag
 	Beside []string `placeholder:"MODEL" sep:"none" help:"Judge this kernel or n-gram model too, on the same positions. It may be repeated."`
 	Parts  bool     `help:"Judge the two parts of a mixed model too."`
 }
@@ -80,6 +81,11 @@ type judged struct {
 }
 
 func (c *textEvalCmd) Run(s *cli.Session) error {
+	page, err := c.OpenReport(s, "krrbatch text eval", c.Files(append([]string{c.Model}, c.Beside...)...))
+	if err != nil {
+		return err
+	}
+	defer page.Close()
 	var rows []judged
 	settings := c.Settings()
 	for _, path := range append([]string{c.Model}, c.Beside...) {
@@ -96,6 +102,9 @@ func (c *textEvalCmd) Run(s *cli.Session) error {
 		}
 	}
 	if err := c.judge(s, rows); err != nil {
+		return err
+	}
+	if err := reportAccuracy(page, rows); err != nil {
 		return err
 	}
 	if len(rows) == 1 {

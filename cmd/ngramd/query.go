@@ -9,6 +9,7 @@ import (
 	"github.com/markern/markern/compute/job"
 	"github.com/markern/markern/compute/lm"
 	"github.com/markern/markern/compute/nextword"
+	"github.com/markern/markern/compute/report"
 )
 
 // modelArg is the model that a command queries.
@@ -52,12 +53,21 @@ func (c *scoreCmd) Run(s *cli.Session) error {
 type evalCmd struct {
 	modelArg
 	cli.EvalArgs
+	cli.ReportFlag
 }
 
 func (c *evalCmd) Run(s *cli.Session) error {
+	page, err := c.OpenReport(s, "ngramd eval", c.Files(c.Model))
+	if err != nil {
+		return err
+	}
+	defer page.Close()
 	return c.with(s, func(model lm.Model) error {
 		metrics, err := c.Metrics(s, model)
 		if err != nil {
+			return err
+		}
+		if err := page.WriteAccuracy(report.Judged{Name: c.Model, Metrics: metrics}); err != nil {
 			return err
 		}
 		return cli.Print(s, metrics)

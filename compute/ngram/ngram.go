@@ -31,7 +31,9 @@ const maxFields = MaxOrder + 1
 type Options struct {
 	// Order defaults to the lowest of the count files among the inputs, or else to DefaultOrder.
 	Order int
-	Text  text.Options
+	// TextOrder, if set, stands in for DefaultOrder.
+	TextOrder int
+	Text      text.Options
 }
 
 // Counts is the n-grams of a corpus. Close it after use.
@@ -57,6 +59,9 @@ func count(ctx context.Context, ws *job.Workspace, inputs []string, options Opti
 	stream, err := read(ctx, ws, inputs, options)
 	if err != nil {
 		return nil, err
+	}
+	if stream.Attached == nil {
+		options.Order = cmp.Or(options.Order, options.TextOrder)
 	}
 	c = &Counts{Lexicon: stream.Lexicon, Markers: stream.Markers, close: stream.Close}
 	if err = job.Guard(func() (err error) {

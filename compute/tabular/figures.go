@@ -50,7 +50,7 @@ func (m Model) sample(ctx context.Context, env job.Env, data learn.Data, unseen 
 // Figures draws how the settings were chosen, a descent's losses, and the sample.
 func (o Outcome) Figures() (figures []plot.Figure) {
 	if search := o.Report.Search; search != nil {
-		figures = append(figures, validationCurve(search))
+		figures = append(figures, ValidationCurve(search))
 	}
 	if curves := o.Report.Curves; curves != nil {
 		figures = append(figures, plot.Losses("Descent", curves.Train, curves.Validation))
@@ -58,9 +58,9 @@ func (o Outcome) Figures() (figures []plot.Figure) {
 	return append(figures, o.Figure(o.Sample))
 }
 
-// validationCurve has a curve for each γ near the chosen one. It leaves out scores far above the best, which would
+// ValidationCurve has a curve for each γ near the chosen one. It leaves out scores far above the best, which would
 // flatten the rest.
-func validationCurve(s *learn.Search) plot.Figure {
+func ValidationCurve(s *learn.Search) plot.Figure {
 	figure := plot.Figure{Title: "Validation", X: "alpha = Nλ", Y: s.Metric, LogX: true}
 	trials := s.Trials
 	if len(trials) > 50 {
