@@ -252,6 +252,9 @@ func measure(r *solve.Run, in inputs, weights []float64) (m *moments, origin []f
 	return m, origin
 }
 
+// maxScaledColumns bounds the sparse columns for which an array of one number each is kept.
+const maxScaledColumns = 1 << 24
+
 // staysSparse tells whether sparse products are faster than dense ones.
 func staysSparse(s *blas.Sparse[float64]) bool { return s.Cols > 100+5*len(s.Value)/len(s.Start) }
 

@@ -122,7 +122,8 @@ func (m *Model) predict(r *solve.Run, in inputs) blas.Matrix[float64] {
 			m.evaluate = evaluator[float32](m)
 		}
 	})
-	in.scaling, in.sparse = m.Scaling, m.centres.sparse
+	_, given := in.x.(*blas.Sparse[float64])
+	in.scaling, in.sparse = m.Scaling, m.centres.sparse || m.Primal && given && m.Scaling.Shift == nil
 	values, width := blas.New[float64](len(in.rows), m.Outputs()), m.Outputs()
 	if !in.sparse {
 		width += m.Columns
@@ -156,7 +157,11 @@ func evaluator[T blas.Float](m *Model) func(r *solve.Run, dst solve.Vectors, in 
 	coef := blas.Clone[T](m.coef)
 	if m.Primal {
 		return func(r *solve.Run, dst solve.Vectors, in inputs) {
-			solve.MulNarrow(r, dst, solve.Dense[T]{Matrix: dense[T](r, in, 0)}, coef)
+			if in.sparse {
+				solve.MulSparse(r, dst, sparse[float64](in), m.coef)
+			} else {
+				solve.MulNarrow(r, dst, solve.Dense[T]{Matrix: dense[T](r, in, 0)}, coef)
+			}
 		}
 	}
 	kernelAt := against[T](m.Kernel, m.centres)

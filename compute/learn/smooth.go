@@ -77,7 +77,7 @@ func (p *problem) design(alpha float64) (solve.Design, fitted) {
 	n, t := len(p.w), p.functions()
 	f := fitted{Report: Report{Solver: LBFGS, Exact: true}, wide: true}
 	switch {
-	case p.x.sparse && p.Kernel.Kind == kernel.Linear && p.Solver == Auto && p.x.cols < 1<<24:
+	case p.x.sparse && p.Kernel.Kind == kernel.Linear && p.Solver == Auto && p.x.cols <= maxScaledColumns:
 		bytes := p.held(true, 1, t) + int64(8*(2*solve.Memory+8)*t*p.x.cols)
 		p.run.Notef("solver: L-BFGS on the sparse columns in float64, in %s", bytesOf(bytes))
 		p.needs(bytes, "a linear model of these columns", "--solver nystrom")

@@ -22,19 +22,29 @@ func SparseDesign(x *blas.Sparse[float64], intercept bool) Design {
 	return Design{Width: s.Width(), Penalised: cols, Pass: s.pass, Inverse: s.inverse, Refresh: 10, Expand: s.expansion}
 }
 
-func (s *sparseDesign) pass(r *Run, dst, weights Vectors, respond Response) float64 {
-	const span = 1024
-	v, losses := s.values.get(weights.Rows, s.Rows), make([]float64, count(s.Rows, span))
-	r.Spans(s.Rows, span, func(_, from, to int) {
+// MulSparse sets dst = v·Xᵀ.
+func MulSparse(r *Run, dst Vectors, x *blas.Sparse[float64], v Vectors) {
+	r.Spans(dst.Cols, 1024, func(_, from, to int) {
 		for k := range v.Rows {
-			for i, w := from, weights.Row(k); i < to; i++ {
-				sum := floats.Sum(w[s.Cols:]) // the intercept, if any
-				index, values := s.x.Row(i)
+			for i, w := from, v.Row(k); i < to; i++ {
+				sum := 0.0
+				index, values := x.Row(i)
 				for at, j := range index {
 					sum += w[j] * values[at]
 				}
-				v.Set(k, i, sum)
+				dst.Set(k, i, sum)
 			}
+		}
+	})
+}
+
+func (s *sparseDesign) pass(r *Run, dst, weights Vectors, respond Response) float64 {
+	const span = 1024
+	v, losses := s.values.get(weights.Rows, s.Rows), make([]float64, count(s.Rows, span))
+	MulSparse(r, v, s.x, weights)
+	r.Spans(s.Rows, span, func(_, from, to int) {
+		for k := range v.Rows {
+			floats.AddConst(floats.Sum(weights.Row(k)[s.Cols:]), v.Row(k)[from:to]) // the intercept, if any
 		}
 		losses[from/span] = respond(from, v.ColRange(from, to))
 	})
