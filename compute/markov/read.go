@@ -111,7 +111,9 @@ func (s *sheet) edgeHeader() (from, to, weight, width int, err error) {
 	first := s.ahead[0]
 	from, to, weight = edgeColumns(first)
 	named, width := from >= 0 && to >= 0, len(first.cells)
-	if !named {
+	if !named && max(from, to) >= 0 && weight >= 0 {
+		return 0, 0, 0, 0, s.errorAt(first, "names only one end of an edge; name the columns from, to and weight")
+	} else if !named {
 		from, to, weight = 0, 1, -1
 	}
 	if width == 3 {
@@ -181,7 +183,7 @@ func (s *sheet) matrix() (d drafted, err error) {
 	n := len(body)
 	for i, r := range body {
 		if len(r.cells) > margin+n || r.width < margin+n {
-			return d, s.errorAt(r, fmt.Sprintf("has %d entries, and the matrix has %d rows; make it square, or give --as edges", max(len(r.cells), r.width)-margin, n))
+			return d, s.errorAt(r, fmt.Sprintf("has %d entries, and the matrix has %d rows; give it one column for each row, with any names first, or give --as edges", max(len(r.cells), r.width)-margin, n))
 		}
 		if d.states = append(d.states, strconv.Itoa(i)); named {
 			d.states[i] = r.cells[0]
@@ -201,6 +203,9 @@ func (s *sheet) matrix() (d drafted, err error) {
 			name = r.cells[0]
 		}
 		i, known := states.Find(name)
+		if !known && strings.EqualFold(name, d.states[k]) {
+			i, known, d.states[k] = State(k), true, name
+		}
 		if !known || d.lines[i] != 0 {
 			return d, s.errorAt(r, fmt.Sprintf("is the row of %q, which comes twice or is not in the header; give each state one row and one column", name))
 		}

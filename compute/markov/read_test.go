@@ -17,7 +17,7 @@ func read(content string, entries Entries) (*Chain, error) {
 var spellings = map[[2]string][]string{
 	{"0", "1"}: {"0.75,0.25\n1,0\n", "3/4 1/4\n 1   0 \n", "75%,25%,\n100%,,\n", ",0,1\n0,.75,.25\n1,1,0", "0,1\n.75,.25\n1,0", "0,0,.75\n0,1,.25\n1,0,1\n"},
 	{"a", "b"}: {
-		",a,b\na,.75,.25\nb,1,0\n", "state,a,b\nb,1,0\na,.75,.25\n", "a,b\n.75,.25\n1,0\n", "a,.75,.25\nb,1,0\n", "\"a\" \"b\"\n\"a\" .75 .25\n\"b\" 1 0\n",
+		",a,b\na,.75,.25\nb,1,0\n", ",A,B\na,.75,.25\nb,1,0\n", "state,a,b\nb,1,0\na,.75,.25\n", "a,b\n.75,.25\n1,0\n", "a,.75,.25\nb,1,0\n", "\"a\" \"b\"\n\"a\" .75 .25\n\"b\" 1 0\n",
 		"Weather, by day;;\r\n\r\n;a;b\r\na;0,75;0,25\r\n;;\r\nb;1;0\r\n", "\ta\tb\na\t.75\t.25\nb\t1\t\n",
 		"# edges\na,a,.5\na,b,.25\nb,a,1\na,a,.25\n", "To,P,From\na,.75,a\nb,.25,a\na,1,b\n", "u,v,w\na,a,.75\na,b,.25\nb,a,1\n", "source,target\na,a\na,a\na,a\na,b\nb,a\n",
 	},
@@ -57,6 +57,7 @@ func TestBadSheets(t *testing.T) {
 		"a,a\n1,0\n0,1\n1,1\n0,0\n1,\"0\n1": "line 6",
 		"0,1,2\n1,2,1\n2,0,1\n":             "--as edges or --as matrix",
 		"\xe9,b,1\n":                        "--encoding",
+		"to,weight\na,1\na,2\n":             "only one end",
 		"\n":                                "has no rows",
 	} {
 		_, err := read(content, Probabilities)
