@@ -33,12 +33,12 @@ func BenchmarkChain(b *testing.B) {
 	}
 	theirs := run(b, exec.Command(python, "testdata/chain.py", corpus(b), fmt.Sprint(8*ours.seconds)))
 	want := decoded[struct {
-		States, Classes  int
+		States, Classes            int
 		Largest, Residual, Seconds float64
 	}](b, theirs)
 	b.Logf("SciPy: %s\nngramd: %s", theirs.output, ours.output)
 	for _, largest := range got.Stationary[0] {
-		if got.States != want.States || got.ClassCount != want.Classes || math.Abs(largest-want.Largest) > 1e-8+1000*want.Residual {
+		if got.States != want.States || got.ClassCount != want.Classes || math.Abs(largest-want.Largest) > 1e-8+10*want.Residual {
 			b.Error("the answers differ")
 		}
 	}

@@ -104,7 +104,10 @@ func (h Hitting) given(certain bool) Hitting {
 func (c *Chain) Hitting(ctx context.Context, env job.Env, targets []State) ([]Hitting, error) {
 	phase := env.Begin("find the hitting times", 0, "states")
 	defer phase.End()
-	r := c.reduce(ctx, env, c.stops(targets), false, hardWork)
+	var r *reduction
+	if len(c.to) < 1<<20 || c.thin() {
+		r = c.reduce(ctx, env, c.stops(targets), false, hardWork)
+	}
 	if r == nil {
 		return nil, errors.Join(ctx.Err(), errors.New("the chain is too large for hitting times from every state; choose one with --from"))
 	}
