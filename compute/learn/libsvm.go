@@ -80,22 +80,21 @@ func (m *Model) checkForLIBSVM() error {
 }
 
 func (m *Model) writeLIBSVMHeader(out io.Writer, kernelName string, spec kernel.Spec, vectors int, rho []float64) {
-	line := func(key string, values any) { fmt.Fprintln(out, key, strings.Trim(fmt.Sprint(values), "[]")) }
-	line("svm_type", map[bool]string{true: "epsilon_svr", false: "c_svc"}[m.Classes == nil])
-	line("kernel_type", kernelName)
+	writeLine(out, "svm_type", map[bool]string{true: "epsilon_svr", false: "c_svc"}[m.Classes == nil])
+	writeLine(out, "kernel_type", kernelName)
 	if spec.Kind == kernel.Polynomial {
-		line("degree", spec.Degree)
+		writeLine(out, "degree", spec.Degree)
 	}
 	if spec.Kind.UsesGamma() {
-		line("gamma", spec.Gamma)
+		writeLine(out, "gamma", spec.Gamma)
 	}
 	if spec.Kind.UsesGamma() && spec.Kind != kernel.Gaussian {
-		line("coef0", spec.Coef)
+		writeLine(out, "coef0", spec.Coef)
 	}
-	line("nr_class", max(2, len(m.Classes)))
-	line("total_sv", vectors)
-	if line("rho", rho); m.Classes != nil {
-		line("label", m.Classes)
+	writeLine(out, "nr_class", max(2, len(m.Classes)))
+	writeLine(out, "total_sv", vectors)
+	if writeLine(out, "rho", rho...); m.Classes != nil {
+		writeLine(out, "label", m.Classes...)
 		sigmoids, support := m.Sigmoids, m.Support
 		if sigmoids == nil && m.Calibrated() {
 			sigmoids = [][2]float64{{map[Loss]float64{Logistic: -1, Exponential: -2}[m.Loss], 0}}
@@ -105,15 +104,19 @@ func (m *Model) writeLIBSVMHeader(out io.Writer, kernelName string, spec kernel.
 			a, b = append(a, s[0]), append(b, s[1])
 		}
 		if a != nil {
-			line("probA", a)
-			line("probB", b)
+			writeLine(out, "probA", a...)
+			writeLine(out, "probB", b...)
 		}
 		if support == nil { // with two classes it does not matter whose a vector is
 			support = []int{vectors, 0}
 		}
-		line("nr_sv", support)
+		writeLine(out, "nr_sv", support...)
 	}
 	fmt.Fprintln(out, "SV")
+}
+
+func writeLine[T string | int | float64](out io.Writer, key string, values ...T) {
+	fmt.Fprintln(out, key, strings.Trim(fmt.Sprint(values), "[]"))
 }
 
 // writePairs writes one centre, with the shift added back. A value within rounding of zero was zero.

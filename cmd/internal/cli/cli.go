@@ -95,7 +95,7 @@ func Main(program Program, grammar Grammar) int {
 	return fail(exitFailed, err.Error())
 }
 
-var errInterrupted = errors.New("interrupted; earlier outputs are untouched, and the same command carries on from its last checkpoint")
+var errInterrupted = errors.New("interrupted; earlier outputs are untouched, and the same command carries on from its last checkpoint, if it saved one")
 
 // untilSignal returns a context that ends on a request to stop. If the job is then
 // still running after a grace period, as when it waits on a pipe, it calls giveUp.
