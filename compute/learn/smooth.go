@@ -37,7 +37,7 @@ func (p *problem) minimise(alphas []float64) []fitted {
 	if p.byDecomposition() {
 		return p.decompose(alphas)
 	}
-	fits := make([]fitted, len(alphas))
+	fits, free := make([]fitted, len(alphas)), p.run.Scope()
 	design, f := p.design(alphas[0])
 	if p.run.Err() != nil {
 		return fits
@@ -61,6 +61,12 @@ func (p *problem) minimise(alphas []float64) []fitted {
 			task.Respond = p.response(task.Curvature, width)
 			m = task.Minimise(p.run, weights)
 			weights, iterations = m.Weights, iterations+m.Iterations
+		}
+		if stalled := !m.Converged && m.Iterations < task.MaxIterations; stalled && !f.wide && !p.rough && p.run.Err() == nil {
+			p.run.Notef("rounding stalls the line search: starting again in float64")
+			free()
+			p.Float64 = true
+			return p.minimise(alphas)
 		}
 		if widths[0] > 0 {
 			m.Loss = design.Pass(p.run, blas.New[float64](weights.Dims()), weights, p.response(task.Curvature, 1e-9*widths[0]))

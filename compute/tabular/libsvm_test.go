@@ -61,6 +61,16 @@ func TestLIBSVMsPublishedFigures(t *testing.T) {
 	}
 }
 
+// This file has few columns with long tails, so its last float32 centres are mostly rounding.
+func TestALogisticFitOutlastsFloat32(t *testing.T) {
+	training := Training{Files: Files{Data: testkit.Shared(t, "data/tables/svmguide1")}, Options: rbf(learn.Logistic, 0.5, 1, learn.Standard)}
+	got := mustFit(t, training).Report
+	training.Options.Float64 = true
+	if want := mustFit(t, training).Report; !got.Converged || math.Abs(got.Objective/want.Objective-1) > 1e-4 {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
+
 // sparseFile writes rows whose label, one of 7, 3, 5, …, follows their first two values. They use the given indices.
 func sparseFile(t *testing.T, seed uint64, classes, stride, features int) string {
 	rng, text := rand.New(rand.NewPCG(seed, 1)), ""
