@@ -1,6 +1,9 @@
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 DEMO_TEXT ?= $(shell go env GOROOT)/src/testdata/Isaac.Newton-Opticks.txt
 
+# Property tests repeat. RAPID_SEED=0 draws a fresh seed.
+export RAPID_SEED ?= 1
+
 .PHONY: build test demo bench openblas
 
 build: openblas

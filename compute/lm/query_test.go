@@ -118,7 +118,10 @@ func TestDistributionsAgreeWithABruteForcePass(t *testing.T) {
 			if top := d.Top(k); math.Abs(sum-1) > 1e-5 || !slices.Equal(top, ranked[:min(k, len(ranked))]) {
 				t.Fatalf("the sum is %v, and the top %v, want %v", sum, top, ranked[:min(k, len(ranked))])
 			}
-			floor, want := ranked[k%len(ranked)].Probability*float64(k%2), 0.0
+			var floor, want float64
+			if k%2 == 1 && len(ranked) > 0 { // none is offered where only <unk> ever followed
+				floor = ranked[k%len(ranked)].Probability
+			}
 			for _, c := range ranked {
 				if c.Probability > floor {
 					want += nextword.Temper(c.Probability, temperature)
