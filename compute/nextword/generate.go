@@ -58,6 +58,8 @@ type Decoding struct {
 const (
 	coldest = 0.05
 	coldTop = 1024
+	// A nucleus that so many draws miss is hardly more than the best word, or belongs to a damaged model.
+	nucleusTries = 1 << 14
 )
 
 // Choose picks the next word. It returns false if no offered word is possible.
@@ -114,11 +116,13 @@ func tiedBest(d Distribution) []Candidate {
 // drawNucleus draws until the word is in the nucleus, which takes at most 1/TopP tries on average however many words that holds.
 func (o Decoding) drawNucleus(d Distribution, random *rand.Rand) (text.ID, bool) {
 	mass := o.TopP * d.MassAbove(0, o.Temperature)
-	for {
+	for range nucleusTries {
 		if w, ok := d.Draw(random, o.Temperature); !ok || d.MassAbove(d.Prob(w), o.Temperature) <= mass*(1-1e-9) {
 			return w, ok
 		}
 	}
+	o.Temperature = 0
+	return o.Choose(d, random)
 }
 
 // Stop is why generation ended.

@@ -103,7 +103,8 @@ func (b *Batch) validate() *fault {
 		return nil
 	}
 	if b.ReplaceInvalid {
-		b.data = bytes.ToValidUTF8(b.data, replacement)
+		// One mark for each bad byte: one for each run would depend on where the chunks end.
+		b.data = bytes.Map(func(r rune) rune { return r }, b.data)
 		return nil
 	}
 	for at := 0; ; {

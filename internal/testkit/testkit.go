@@ -86,6 +86,9 @@ func Corpus() *rapid.Generator[string] {
 // time the old output must survive, and running again must give the bytes of an undisturbed
 // run, with less work where there was a checkpoint, and leave no scratch behind.
 func FailEachWrite(t *testing.T, name string, run func(env job.Env, output string) error) {
+	if testing.Short() {
+		t.Skip("failing each write in turn is slow")
+	}
 	t.Helper()
 	dir := QuickDir(t)
 	output := filepath.Join(dir, name)
