@@ -123,18 +123,6 @@ func (p Plan) Run(ctx context.Context, env job.Env, name string, index int) erro
 	return nil
 }
 
-// RunAll runs every task that is missing, one after another.
-func (p Plan) RunAll(ctx context.Context, env job.Env) error {
-	for _, step := range p.Steps {
-		for i := range step.Tasks {
-			if err := p.Run(ctx, env, step.Name, i); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
 func (p Plan) attempt(ctx context.Context, env job.Env, step, index int) (err error) {
 	final := p.taskFolder(p.Steps[step].Name, index)
 	t := &Task{Env: env, Index: index, plan: p}

@@ -81,7 +81,7 @@ const storingCost = 60
 // stepCost returns the cost of a step of conjugate gradients.
 func (e *exact) stepCost(rank int) float64 {
 	n, t := float64(len(e.w)), float64(e.task.Y.Rows)
-	return n*n/2*(min(e.cost, 2*storingCost)+min(20*t, 40+4*t)) + 2*n*float64(rank)*max(storingCost, 2*t)
+	return n*n/2*(min(e.cost, 2*storingCost)+productCost(t)) + 2*n*float64(rank)*max(storingCost, 2*t)
 }
 
 // attempt solves in one precision, and reports whether that was enough.

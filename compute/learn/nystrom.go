@@ -86,7 +86,7 @@ func (p *problem) centresNeedFloat64(task solve.Ridge, s survey) bool {
 // ridgeBasis picks the centres for a square loss, and tells whether conjugate gradients will be the quicker way.
 func ridgeBasis[T blas.Float](p *problem, task solve.Ridge, s survey) (b basis[T], iterative bool) {
 	n, m, t := float64(len(p.w)), float64(cmp.Or(p.Centres, defaultCentres)), float64(task.Y.Rows)
-	iterative = floats.Min(task.Alphas) > 0 && n*2*m > 12*n*(s.cost+min(20*t, 40+4*t))+10*m*m && n > 8*m
+	iterative = floats.Min(task.Alphas) > 0 && n*2*m > 12*n*(s.cost+productCost(t))+10*m*m && n > 8*m
 	rowsPerCentre := 4
 	if iterative {
 		rowsPerCentre = 8

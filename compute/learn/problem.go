@@ -296,3 +296,6 @@ func spreads(task solve.Ridge) []float64 {
 	}
 	return spread
 }
+
+// productCost is what multiplying an entry of the kernel by so many vectors costs, in the units of survey.cost.
+func productCost(vectors float64) float64 { return min(20*vectors, 40+4*vectors) }

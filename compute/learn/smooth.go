@@ -121,7 +121,7 @@ func kernelDesign[T blas.Float](p *problem, m int, s survey) (solve.Design, fitt
 		b.Features, s.cost = b.Stored(p.run), storingCost
 	}
 	f := fitted{Report: Report{Solver: LBFGS, Exact: b.complete}, centres: b.centres, wide: blas.Size[T]() == 8}
-	return b.Design(b.sketch, s.cost+float64(min(20*t, 40+4*t))), f
+	return b.Design(b.sketch, s.cost+productCost(float64(t))), f
 }
 
 // term is a loss at one value: the loss, and its first two derivatives.

@@ -309,15 +309,11 @@ func (s Spread) join(ctx context.Context, t *cluster.Task, e *estimator) error {
 		return err
 	}
 	for i := range s.Tasks {
-		ws, err := t.Open("write", i)
+		seams, err := cluster.State[[]seam](t, "write", i, "seams")
 		if err != nil {
 			return err
 		}
-		seams, err := job.Track[[]seam](ws, "seams")
-		if err != nil {
-			return err
-		}
-		if err := sew(e.out.Plain(), *seams); err != nil {
+		if err := sew(e.out.Plain(), seams); err != nil {
 			return err
 		}
 	}
