@@ -43,7 +43,11 @@ func once(b *testing.B, name string, create func(path string)) string {
 
 func ngramd(b *testing.B, options string, paths ...string) usage {
 	b.Helper()
-	return run(b, exec.Command(program(b, "ngramd"), slices.Concat(strings.Fields(options), paths, []string{"--quiet"})...))
+	return run(b, ngramdCommand(b, options, paths...))
+}
+
+func ngramdCommand(b *testing.B, options string, paths ...string) *exec.Cmd {
+	return exec.Command(program(b, "ngramd"), slices.Concat(strings.Fields(options), paths, []string{"--quiet"})...)
 }
 
 // median runs a job three times, and returns the middle one by time.
@@ -121,7 +125,7 @@ func BenchmarkTrain(b *testing.B) {
 	b.Run("to=model", func(b *testing.B) {
 		beside(b, build(b, "train --order 5", corpus(b), "m.lm"), func() usage {
 			first, second := lmplz(b), buildBinary(b, "probing", "kenlm.probing")
-			return usage{seconds: first.seconds + second.seconds, peakMiB: max(first.peakMiB, second.peakMiB)}
+			return usage{program: "lmplz, build_binary", seconds: first.seconds + second.seconds, peakMiB: max(first.peakMiB, second.peakMiB)}
 		})
 	})
 	b.Run("from=arpa", func(b *testing.B) {

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime/debug"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -25,6 +26,9 @@ func TestMain(m *testing.M) {
 		os.Exit(1)
 	}
 	code := m.Run()
+	if err := printTable(os.Stdout); err != nil {
+		code = 1
+	}
 	os.RemoveAll(workDir)
 	os.Exit(code)
 }
@@ -36,7 +40,11 @@ func program(b *testing.B, name string) string {
 	b.Helper()
 	path := filepath.Join(workDir, name)
 	if _, done := built.LoadOrStore(name, true); !done {
-		run(b, exec.Command("go", "build", "-o", path, "../cmd/"+name))
+		build := exec.Command("go", "build", "-o", path, "../cmd/"+name)
+		if name == "ngramd" {
+			build.Env = append(os.Environ(), "CGO_ENABLED=0") // as it is shipped
+		}
+		run(b, build)
 	}
 	return path
 }
@@ -55,6 +63,7 @@ func peer(b *testing.B, name string) string {
 type usage struct {
 	seconds, cpuSeconds, peakMiB float64
 	output                       []byte // unless the command had its own Stdout
+	program                      string
 }
 
 func run(b *testing.B, cmd *exec.Cmd) usage {
@@ -63,9 +72,7 @@ func run(b *testing.B, cmd *exec.Cmd) usage {
 	if cmd.Stderr = &stderr; cmd.Stdout == nil {
 		cmd.Stdout = &stdout
 	}
-	// A child's peak starts at its parent's, so forget ours where Linux allows that.
-	debug.FreeOSMemory()
-	_ = os.WriteFile("/proc/self/clear_refs", []byte("5"), 0)
+	forgetPeak() // a child's peak starts at its parent's
 	start := time.Now()
 	if err := cmd.Run(); err != nil {
 		b.Fatalf("%v: %v\n%s", cmd.Args, err, stderr.Bytes())
@@ -73,8 +80,14 @@ func run(b *testing.B, cmd *exec.Cmd) usage {
 	state := cmd.ProcessState
 	return usage{
 		time.Since(start).Seconds(), (state.UserTime() + state.SystemTime()).Seconds(),
-		float64(state.SysUsage().(*syscall.Rusage).Maxrss) / 1024, stdout.Bytes(),
+		float64(state.SysUsage().(*syscall.Rusage).Maxrss) / 1024, stdout.Bytes(), filepath.Base(cmd.Path),
 	}
+}
+
+// forgetPeak resets this process's peak memory, where Linux allows that.
+func forgetPeak() {
+	debug.FreeOSMemory()
+	_ = os.WriteFile("/proc/self/clear_refs", []byte("5"), 0)
 }
 
 // reading makes the file at path the standard input of cmd.
@@ -95,4 +108,6 @@ func compare(b *testing.B, ours, theirs usage) {
 	b.ReportMetric(theirs.seconds, "peer-sec")
 	b.ReportMetric(theirs.peakMiB, "peer-peak-MiB")
 	b.ReportMetric(theirs.seconds/ours.seconds, "speed-up")
+	ours.output, theirs.output = nil, nil
+	addRow(row{job: strings.TrimPrefix(b.Name(), "Benchmark"), peer: theirs.program, large: ours, peerLarge: theirs})
 }
