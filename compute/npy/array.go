@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"strconv"
 	"sync/atomic"
 
 	"github.com/markern/markern/mmap"
@@ -31,7 +30,12 @@ func Open(mapping *mmap.File) (*Array, error) {
 	if err != nil {
 		return nil, err
 	}
-	return View(h, mapping)
+	a, err := View(h, mapping)
+	// A shape that damage has made smaller would give a short result.
+	if err == nil && h.Offset+a.rows*a.cols*h.elementSize() < len(mapping.Data) {
+		return nil, errors.New("holds more than the array that its header describes; save one array to a file, or copy it again")
+	}
+	return a, err
 }
 
 // View reads a mapping as the array that h describes.
@@ -47,7 +51,7 @@ func View(h Header, mapping *mmap.File) (*Array, error) {
 		a.rowStep, a.colStep = 1, a.rows
 	}
 	data := mapping.Data[h.Offset:]
-	size, _ := strconv.Atoi(h.Type[2:]) // without digits it is no type of ours
+	size := h.elementSize()
 	if a.at = decoder(h.Type, size, data); a.at == nil {
 		return nil, fmt.Errorf("holds %q, which is no real number; convert it with astype(float), or save text as CSV", h.Type)
 	}

@@ -31,6 +31,12 @@ type Header struct {
 	Offset int
 }
 
+// elementSize returns the bytes of an element, or 0 for a type without digits, which is none of ours.
+func (h Header) elementSize() int {
+	size, _ := strconv.Atoi(h.Type[2:])
+	return size
+}
+
 var keys = sync.OnceValue(func() [3]*regexp.Regexp {
 	return [3]*regexp.Regexp{
 		regexp.MustCompile(`['"]descr['"]\s*:\s*['"]([<>|=][A-Za-z]\d{0,6})[^'"]*['"]`),
