@@ -112,6 +112,7 @@ func Load(f *container.File) (*Model, error) {
 		m.Close()
 		return nil, err
 	}
+	f.Release() // its matrices are copied
 	return m, nil
 }
 
@@ -148,7 +149,7 @@ func (m *Model) load(f *container.File) error {
 	return m.narrow()
 }
 
-// matrix views a section as so many rows.
+// matrix copies a section as so many rows. A view would reach OpenBLAS, in which a file that shrinks is fatal.
 func matrix(f *container.File, name string, rows int) (blas.Matrix[float32], error) {
 	data, err := f.Bytes(name)
 	if err == nil && (rows == 0 || len(data)%(4*rows) != 0) {
@@ -157,7 +158,9 @@ func matrix(f *container.File, name string, rows int) (blas.Matrix[float32], err
 	if err != nil {
 		return blas.Matrix[float32]{}, err
 	}
-	return blas.View(rows, len(data)/4/rows, mmap.Cast[float32](data)), nil
+	values := mmap.Huge[float32](len(data) / 4)
+	copy(mmap.Bytes(values), data)
+	return blas.View(rows, len(values)/rows, values), nil
 }
 
 func (m *Model) loadSoftmax(f *container.File) (sound bool, err error) {
