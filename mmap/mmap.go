@@ -15,8 +15,11 @@ import (
 // File is a read-only mapping of a file. It outlives the descriptor it was made from.
 //
 // Reading past the end of a file that has since shrunk faults; job.Guard turns that into an error.
+// It cannot do so within C, which therefore gets only copies.
 type File struct {
 	Data []byte
+	// OnClose, if set, is called when the mapping ends.
+	OnClose func()
 }
 
 // Map maps the first size bytes of f.
@@ -48,6 +51,9 @@ func (f *File) Close() error {
 	data := f.Data
 	if f.Data = nil; data == nil {
 		return nil
+	}
+	if f.OnClose != nil {
+		f.OnClose()
 	}
 	return unix.Munmap(data)
 }

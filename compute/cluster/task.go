@@ -97,6 +97,10 @@ func (p Plan) Run(ctx context.Context, env job.Env, name string, index int) erro
 	if err != nil {
 		return err
 	}
+	place, err := job.Place(p.Output, p.Inputs...)
+	if err != nil {
+		return err
+	}
 	i := slices.IndexFunc(p.Steps, func(s Step) bool { return s.Name == name })
 	if i < 0 || index < 0 || index >= p.Steps[i].Tasks {
 		return job.UsageError(fmt.Sprintf("this job has no task %d of a step %q; see --step list", index, name))
@@ -115,7 +119,7 @@ func (p Plan) Run(ctx context.Context, env job.Env, name string, index int) erro
 	}
 	if !done() {
 		// A twin that finishes first may clear away what this run reads, and then its failure is none.
-		if err := p.attempt(ctx, env, i, index); err != nil && !done() {
+		if err := p.attempt(ctx, env, i, index, place); err != nil && !done() {
 			return err
 		}
 	}
@@ -123,7 +127,8 @@ func (p Plan) Run(ctx context.Context, env job.Env, name string, index int) erro
 	return nil
 }
 
-func (p Plan) attempt(ctx context.Context, env job.Env, step, index int) (err error) {
+// attempt runs a task in a private folder. The last one moves its output to place.
+func (p Plan) attempt(ctx context.Context, env job.Env, step, index int, place string) (err error) {
 	final := p.taskFolder(p.Steps[step].Name, index)
 	t := &Task{Env: env, Index: index, plan: p}
 	if t.folder, err = makePrivate(final); err != nil {
@@ -149,7 +154,10 @@ func (p Plan) attempt(ctx context.Context, env job.Env, step, index int) (err er
 		if err := os.WriteFile(t.Path(sampleFile), sample(made), 0o666); err != nil {
 			return err
 		}
-		if err := os.Rename(made, p.Output); err != nil {
+		if old, err := os.Stat(place); err == nil {
+			_ = os.Chmod(made, old.Mode().Perm()) // not every file system has modes
+		}
+		if err := os.Rename(made, place); err != nil {
 			return err
 		}
 	}

@@ -97,6 +97,9 @@ func (w *Workspace) save() error {
 }
 
 func (w *Workspace) saveTo(path string) error {
+	if err := w.env.Ledger.Err(); err != nil {
+		return err
+	}
 	next := checkpoint{Identity: w.identity, States: map[string][]byte{}, Sizes: map[string]int64{}, Temp: w.env.Temp}
 	maps.Copy(next.States, w.saved.States) // of steps that this run has not reached again
 	maps.Copy(next.Sizes, w.saved.Sizes)

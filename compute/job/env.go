@@ -29,6 +29,8 @@ type Env struct {
 	CheckpointEvery time.Duration
 	// Observer hears of progress. It may be nil.
 	Observer Observer
+	// Ledger notices an input that changes while it is mapped, and two outputs in one place. It may be nil.
+	Ledger *Ledger
 	// BeforeWrite, if set, is asked before each write, sync and rename, and fails it
 	// by returning an error. It must be safe for concurrent use.
 	BeforeWrite func(path string) error

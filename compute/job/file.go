@@ -17,7 +17,7 @@ import (
 type File struct {
 	file      *os.File
 	name      string // for messages
-	flag      string // the option that moves it elsewhere
+	remedy    string // for a place that cannot be written
 	writeBack bool   // start writing to disk at once, so that the final sync is short
 	before    func(path string) error
 }
@@ -25,7 +25,7 @@ type File struct {
 // TempFile returns a scratch file without a name, which not even a killed job leaves behind.
 func TempFile(env Env) (*File, error) {
 	dir := cmp.Or(env.Temp, os.TempDir())
-	f := &File{name: dir, flag: "--temp", before: env.BeforeWrite}
+	f := &File{name: dir, remedy: scratchRemedy, before: env.BeforeWrite}
 	err := f.do(func() (err error) {
 		if f.file, err = os.CreateTemp(dir, "markern-"); err != nil {
 			return err
@@ -43,14 +43,28 @@ func (f *File) do(step func() error) (err error) {
 	if err == nil {
 		err = step()
 	}
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(err, unix.ENOSPC), errors.Is(err, unix.EDQUOT), errors.Is(err, unix.EFBIG):
-		return fmt.Errorf("%s: cannot write: %w; free some space and run the same command again, or choose another %s", f.name, cause(err), f.flag)
-	default:
-		return fmt.Errorf("%s: cannot write: %w; choose another %s", f.name, cause(err), f.flag)
+	if err != nil {
+		return writeError(f.name, f.remedy, err)
 	}
+	return nil
+}
+
+// What to do about a place that cannot be written.
+const (
+	outputRemedy  = "write it elsewhere"
+	scratchRemedy = "choose another --temp"
+)
+
+func writeError(name, remedy string, err error) error {
+	switch {
+	case errors.Is(err, unix.ENOSPC), errors.Is(err, unix.EDQUOT):
+		remedy = "free some space and run the same command again, or " + remedy
+	case errors.Is(err, unix.EFBIG):
+		remedy = "raise `ulimit -f`, or " + remedy
+	case errors.Is(err, unix.EPIPE) && name != stdoutName: // only there is it a reader's way to say "enough"
+		return fmt.Errorf("%s: cannot write: its reader has gone; see why that program ended", name)
+	}
+	return fmt.Errorf("%s: cannot write: %w; %s", name, cause(err), remedy)
 }
 
 // WriteAt writes all of p at offset.
@@ -108,8 +122,8 @@ func (f *File) Expect(more int64, what string) error {
 		return nil // this file system does not tell, so the write itself will
 	}
 	if free := int64(disk.Bavail * uint64(disk.Bsize)); free < more {
-		return fmt.Errorf("%s: %s needs %s, and the disk has %s free; free some space or choose another %s",
-			f.name, what, Bytes(more), Bytes(free), f.flag)
+		return fmt.Errorf("%s: %s needs %s, and the disk has %s free; free some space, or %s",
+			f.name, what, Bytes(more), Bytes(free), f.remedy)
 	}
 	return nil
 }

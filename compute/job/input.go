@@ -3,11 +3,14 @@ package job
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/markern/markern/mmap"
 )
@@ -30,6 +33,9 @@ type Input struct {
 
 	file    *os.File
 	content io.Reader
+	version version
+	read    int64
+	small   bool
 }
 
 // Open opens path for reading.
@@ -42,16 +48,39 @@ func Open(path string) (*Input, error) {
 		}
 		in.Name, in.file = path, file
 	}
-	if err := in.inspect(); err != nil {
+	if err := in.inspect(path); err != nil {
 		in.Close()
 		return nil, err
 	}
 	return in, nil
 }
 
+// MaxSmall is the most content of a list or another such file that is held in memory whole.
+const MaxSmall = 256 << 20
+
+// OpenSmall is Open for a file that will be held in memory whole. Reading fails past MaxSmall bytes.
+func OpenSmall(path string) (*Input, error) {
+	in, err := Open(path)
+	if err != nil {
+		return nil, err
+	}
+	if in.small = true; in.Size > MaxSmall {
+		in.Close()
+		return nil, in.tooLarge()
+	}
+	return in, nil
+}
+
+func (in *Input) tooLarge() error {
+	return fmt.Errorf("%s holds more than %s, which is the limit for a list; check that it is the right file", in.Name, Bytes(MaxSmall))
+}
+
 func openError(path string, err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%s: %w; check the path", path, fs.ErrNotExist)
+	}
+	if errors.Is(err, unix.EMFILE) {
+		return fmt.Errorf("%s: cannot read: %w; raise `ulimit -n`, or merge the inputs in groups", path, cause(err))
 	}
 	return fmt.Errorf("%s: cannot read: %w; check the path and its permissions", path, cause(err))
 }
@@ -64,7 +93,7 @@ func cause(err error) error {
 	return err
 }
 
-func (in *Input) inspect() error {
+func (in *Input) inspect(path string) error {
 	info, err := in.file.Stat()
 	if err != nil {
 		return openError(in.Name, err)
@@ -73,6 +102,9 @@ func (in *Input) inspect() error {
 		return fmt.Errorf("%s is a folder; name the files in it, as in %s/*", in.Name, in.Name)
 	}
 	in.Regular = info.Mode().IsRegular() && in.file != os.Stdin
+	if info.Mode().IsRegular() && info.Size() > 0 {
+		in.version = version{in.Name, path, info}
+	}
 	if err := in.readHead(in.file); err != nil {
 		return err
 	}
@@ -99,17 +131,25 @@ func (in *Input) readHead(r io.Reader) (err error) {
 	return nil
 }
 
-// Read reads the content from its start; Head does not consume it.
+// Read reads the content from its start; Head does not consume it. A file that has changed meanwhile ends in an error.
 func (in *Input) Read(p []byte) (int, error) {
 	n, err := in.content.Read(p)
-	if err != nil && !errors.Is(err, io.EOF) {
+	switch in.read += int64(n); {
+	case in.small && in.read > MaxSmall:
+		err = in.tooLarge()
+	case errors.Is(err, io.EOF):
+		err = cmp.Or(in.version.check(), io.EOF)
+	case err != nil:
 		err = in.readError(err)
 	}
 	return n, err
 }
 
 func (in *Input) readError(err error) error {
-	return fmt.Errorf("%s: cannot read: %w; the file is cut short or damaged, so copy it again", in.Name, err)
+	if errors.Is(err, io.EOF) { // which a reader further on would take for the proper end
+		err = io.ErrUnexpectedEOF
+	}
+	return cmp.Or(in.version.check(), fmt.Errorf("%s: cannot read: %w; the file is cut short or damaged, so copy it again", in.Name, err))
 }
 
 // Map maps the whole content, of which nothing may have been read. A pipe or a
@@ -122,11 +162,15 @@ func (in *Input) Map(env Env) (*mmap.File, error) {
 		}
 		size, err := io.CopyBuffer(io.NewOffsetWriter(copied, 0), in, make([]byte, 1<<20))
 		in.Close()
-		if in.file, in.Size = copied.file, size; err != nil {
+		if in.file, in.Size, in.version = copied.file, size, (version{}); err != nil {
 			return nil, err
 		}
 	}
-	return mmap.Map(in.file, in.Size)
+	mapping, err := mmap.Map(in.file, in.Size)
+	if err == nil {
+		env.Ledger.watch(mapping, in.version)
+	}
+	return mapping, err
 }
 
 // ReadAt reads from a plain file, or from any input after Map.

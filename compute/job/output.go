@@ -9,7 +9,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const outputBuffer = 1 << 20
+const (
+	outputBuffer = 1 << 20
+	stdoutName   = "standard output"
+)
 
 // Output is a result in the making. A regular file is written under a hidden name
 // beside its path, and takes that path only on Commit. The hidden name is always the
@@ -26,6 +29,8 @@ type Output struct {
 	file        *File
 	path        string // where Commit puts the file; empty for a pipe or device
 	compression *compression
+	ledger      *Ledger
+	release     func() // gives up the place in the ledger, if it has one
 	pending     []byte
 	keep        bool // a checkpoint relies on the hidden file
 	committed   bool
@@ -46,54 +51,59 @@ func Create(env Env, path string, inputs ...string) (*Output, error) {
 	return o, nil
 }
 
-func openOutput(env Env, path string, inputs []string) (*Output, error) {
-	o := &Output{Name: path, file: &File{name: path, flag: "-o", before: env.BeforeWrite}}
-	if path == Stdio {
-		o.Name, o.file.name, o.file.file = "standard output", "standard output", os.Stdout
-		return o, nil
-	}
+func openOutput(env Env, path string, inputs []string) (o *Output, err error) {
+	o = &Output{Name: path, ledger: env.Ledger, file: &File{name: path, remedy: outputRemedy, before: env.BeforeWrite}}
 	if o.compression = compressionOf(path); o.compression != nil && o.compression.member == nil {
 		return nil, UsageError(fmt.Sprintf("%s: %s is read but not written; end the name in .gz, .zst or .xz", path, o.compression.name))
 	}
-	existing, err := os.Stat(path)
+	existing, _ := os.Stat(path) // Place reports a failure
 	switch {
-	case err != nil:
-		return o, o.openHidden(path, nil)
-	case existing.IsDir():
-		return nil, UsageError(path + " is a folder; give -o the name of a file")
-	case !existing.Mode().IsRegular():
-		return o, o.file.do(func() (err error) {
+	case path == Stdio || path == "/dev/stdout":
+		err = o.openStdout(inputs)
+	case existing != nil && !existing.Mode().IsRegular() && !existing.IsDir():
+		err = o.file.do(func() (err error) {
 			o.file.file, err = os.OpenFile(path, os.O_WRONLY, 0)
 			return err
 		})
+	default:
+		err = o.openHidden(inputs, existing)
 	}
-	for _, input := range inputs {
-		if info, err := statInput(input); err == nil && os.SameFile(info, existing) {
-			return nil, UsageError(path + " is also an input, and would be lost; choose another output")
-		}
+	if err != nil && o.release != nil {
+		o.release()
 	}
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
-	return o, o.openHidden(path, existing)
+	return o, err
 }
 
-func statInput(path string) (os.FileInfo, error) {
-	if path == Stdio {
-		return os.Stdin.Stat()
+func (o *Output) claim(place string) error {
+	var free bool
+	if o.release, free = o.ledger.claim(place); !free {
+		return UsageError(o.Name + " would take two of this command's outputs; give each a file of its own")
 	}
-	return os.Stat(path)
+	return nil
+}
+
+func (o *Output) openStdout(inputs []string) error {
+	o.Name, o.file.name, o.file.file = stdoutName, stdoutName, os.Stdout
+	if info, err := os.Stdout.Stat(); err == nil {
+		if err := refuseInputs(o.Name, info, inputs); err != nil {
+			return err
+		}
+	}
+	return o.claim(Stdio)
 }
 
 func (o *Output) hidden(suffix string) string {
 	return filepath.Join(filepath.Dir(o.path), "."+filepath.Base(o.path)+"."+suffix)
 }
 
-func (o *Output) openHidden(path string, replaces os.FileInfo) error {
-	err := o.file.do(func() (err error) {
-		if o.path, err = filepath.Abs(path); err != nil {
-			return err
-		}
+func (o *Output) openHidden(inputs []string, replaces os.FileInfo) (err error) {
+	if o.path, err = Place(o.Name, inputs...); err != nil {
+		return err
+	}
+	if err := o.claim(o.path); err != nil {
+		return err
+	}
+	err = o.file.do(func() (err error) {
 		o.file.file, err = openLocked(o.hidden("partial"))
 		return err
 	})
@@ -101,7 +111,7 @@ func (o *Output) openHidden(path string, replaces os.FileInfo) error {
 		return err
 	}
 	if o.file.file == nil {
-		return fmt.Errorf("%s: another job is writing it; wait for that one, or choose another -o", o.Name)
+		return fmt.Errorf("%s: another job is writing it; wait for that one, or %s", o.Name, outputRemedy)
 	}
 	if replaces != nil {
 		_ = o.file.file.Chmod(replaces.Mode().Perm()) // not every file system has modes
@@ -183,8 +193,11 @@ func (o *Output) Flush() error {
 	return o.append(encoded)
 }
 
-// Commit makes the output durable and gives it its name.
+// Commit makes the output durable and gives it its name, unless the ledger says that an input has changed.
 func (o *Output) Commit() error {
+	if err := o.ledger.Err(); err != nil {
+		return err
+	}
 	if err := o.Flush(); err != nil || o.path == "" {
 		return err
 	}
@@ -208,6 +221,9 @@ func (o *Output) Close() {
 	}
 	if o.file.file != os.Stdout {
 		o.file.Close()
+	}
+	if o.release != nil {
+		o.release()
 	}
 	o.path = "" // a second Close must not remove another job's file
 }

@@ -11,8 +11,11 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// ErrShrunk reports a fault on a mapped file.
-var ErrShrunk = errors.New("an input file shrank or became unreadable while in use; run again when nothing else writes to it")
+// ErrChanged ends the error for a file that somebody wrote to while a job read it.
+var ErrChanged = errors.New("shrank or changed while it was being read; run again when nothing else writes to it")
+
+// ErrShrunk reports a fault on a mapped file. Ledger.Err tells on which.
+var ErrShrunk = fmt.Errorf("an input or a scratch file %w", ErrChanged)
 
 // Guard runs f and returns a fault on a mapped file, or any other panic, as an error,
 // so that the job can clean up after itself.

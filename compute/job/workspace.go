@@ -48,7 +48,7 @@ func Resume(env Env, path, settings string, inputs ...string) (w *Workspace, err
 	if w.Output.path == "" {
 		return w, nil
 	}
-	w.env.Temp, _ = filepath.Abs(cmp.Or(env.Temp, filepath.Dir(w.Output.path))) // as it just did for the output
+	w.env.Temp, _ = filepath.Abs(cmp.Or(env.Temp, filepath.Dir(w.Output.path))) // it fails only where openOutput has
 	w.dir, w.savedAt = w.Output.scratchDir(w.env.Temp), time.Now()
 	identity, repeatable := Identify(settings, inputs)
 	w.identity = identity
@@ -93,6 +93,16 @@ func (o *Output) startAfresh() error {
 	return o.file.Truncate(0)
 }
 
+// spent tells that nobody needs this output's checkpoint and scratch files. Commit gives up the lock,
+// so they may by now be those of the next job.
+func (o *Output) spent() bool {
+	if o.committed {
+		_, err := os.Lstat(o.hidden("partial"))
+		return err != nil
+	}
+	return !o.keep
+}
+
 // Env returns the job's environment, with Temp filled in.
 func (w *Workspace) Env() Env { return w.env }
 
@@ -110,7 +120,7 @@ func Track[State any](w *Workspace, name string) (*State, error) {
 }
 
 func (w *Workspace) newFile(path string) *File {
-	return &File{name: path, flag: "--temp", before: w.env.BeforeWrite}
+	return &File{name: path, remedy: scratchRemedy, before: w.env.BeforeWrite}
 }
 
 // File returns the scratch file called name, with whatever an earlier run left in it.
@@ -173,7 +183,7 @@ func (w *Workspace) Close() {
 		f.Close()
 	}
 	clear(w.files)
-	if w.dir != "" && !w.lasting && (w.Output.committed || !w.Output.keep) {
+	if w.dir != "" && !w.lasting && w.Output.spent() {
 		w.Output.removeCheckpoint()
 		os.RemoveAll(w.dir)
 	}
