@@ -6,13 +6,13 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strconv"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/markern/markern/blas"
 	"github.com/markern/markern/compute/solve"
+	"github.com/markern/markern/compute/table"
 )
 
 // weighClasses applies the class weights.
@@ -31,8 +31,8 @@ func (s sample) weighClasses(o Options) (sample, error) {
 	}
 	for _, label := range slices.Sorted(maps.Keys(o.ClassWeights)) {
 		class, w := slices.Index(s.classes, label), o.ClassWeights[label]
-		if x, err := strconv.ParseFloat(label, 64); class < 0 && err == nil { // "+1" is the class 1
-			class = slices.Index(s.classes, strconv.FormatFloat(x, 'f', -1, 64))
+		if x, ok := table.Number(label); class < 0 && ok { // "+1" is the class 1
+			class = slices.IndexFunc(s.classes, func(class string) bool { y, ok := table.Number(class); return ok && y == x })
 		}
 		if class < 0 || !(w > 0 && w < largestValue) {
 			return s, fmt.Errorf("--class-weights gives %q the weight %v; give positive weights to some of the classes %q", label, w, s.classes)

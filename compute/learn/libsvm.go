@@ -26,7 +26,8 @@ var libsvmKernels = map[string]kernel.Kind{
 
 // WriteLIBSVM writes the model as svm-train would. Its columns are numbered from 1, or from 0 if fromZero.
 func (m *Model) WriteLIBSVM(w io.Writer, fromZero bool) error {
-	if err := m.checkForLIBSVM(); err != nil {
+	labels, err := m.libsvmLabels()
+	if err != nil {
 		return err
 	}
 	spec, name, coef, centres, rho := m.Kernel, "", m.coef, m.centres, slices.Clone(m.Intercept)
@@ -48,7 +49,7 @@ func (m *Model) WriteLIBSVM(w io.Writer, fromZero bool) error {
 	}
 	floats.Scale(-1, rho)
 	out := bufio.NewWriter(w)
-	m.writeLIBSVMHeader(out, name, spec, len(centres.rows), rho)
+	m.writeLIBSVMHeader(out, name, spec, len(centres.rows), rho, labels)
 	for i := range centres.rows {
 		for k := range coef.Rows {
 			fmt.Fprintf(out, "%v ", coef.At(k, i))
@@ -62,24 +63,27 @@ func (m *Model) WriteLIBSVM(w io.Writer, fromZero bool) error {
 	return out.Flush()
 }
 
-func (m *Model) checkForLIBSVM() error {
+// libsvmLabels checks that the format can hold the model, and returns its classes as numbers.
+func (m *Model) libsvmLabels() (labels []int, err error) {
 	switch kind := m.Kernel.Kind; {
 	case m.Scaling.Kind != None:
-		return fmt.Errorf("LIBSVM's format cannot hold the model's %s scaling; scale the files with svm-scale, and fit with --scale none", m.Scaling.Kind)
+		return nil, fmt.Errorf("LIBSVM's format cannot hold the model's %s scaling; scale the files with svm-scale, and fit with --scale none", m.Scaling.Kind)
 	case kind == kernel.Laplacian || kind == kernel.Fourier || kind == kernel.Finite:
-		return fmt.Errorf("LIBSVM has no %s kernel; fit with a linear, polynomial or gaussian one", kind)
+		return nil, fmt.Errorf("LIBSVM has no %s kernel; fit with a linear, polynomial or gaussian one", kind)
 	case m.Outputs() > 1 && m.Support == nil:
-		return errors.New("LIBSVM's format holds one regression, or an exact one-against-one SVM; fit one target, or with --loss hinge")
+		return nil, errors.New("LIBSVM's format holds one regression, or an exact one-against-one SVM; fit one target, or with --loss hinge")
 	}
 	for _, class := range m.Classes {
-		if _, err := strconv.ParseInt(class, 10, 32); err != nil {
-			return fmt.Errorf("LIBSVM's labels are whole numbers, and %q is not; number the classes, and fit again", class)
+		label, ok := table.Number(class)
+		if !ok || label != float64(int32(label)) || slices.Contains(labels, int(label)) {
+			return nil, fmt.Errorf("LIBSVM's labels are distinct whole numbers, and %q is not; number the classes, and fit again", class)
 		}
+		labels = append(labels, int(label))
 	}
-	return nil
+	return labels, nil
 }
 
-func (m *Model) writeLIBSVMHeader(out io.Writer, kernelName string, spec kernel.Spec, vectors int, rho []float64) {
+func (m *Model) writeLIBSVMHeader(out io.Writer, kernelName string, spec kernel.Spec, vectors int, rho []float64, labels []int) {
 	writeLine(out, "svm_type", map[bool]string{true: "epsilon_svr", false: "c_svc"}[m.Classes == nil])
 	writeLine(out, "kernel_type", kernelName)
 	if spec.Kind == kernel.Polynomial {
@@ -94,7 +98,7 @@ func (m *Model) writeLIBSVMHeader(out io.Writer, kernelName string, spec kernel.
 	writeLine(out, "nr_class", max(2, len(m.Classes)))
 	writeLine(out, "total_sv", vectors)
 	if writeLine(out, "rho", rho...); m.Classes != nil {
-		writeLine(out, "label", m.Classes...)
+		writeLine(out, "label", labels...)
 		sigmoids, support := m.Sigmoids, m.Support
 		if sigmoids == nil && m.Calibrated() {
 			sigmoids = [][2]float64{{map[Loss]float64{Logistic: -1, Exponential: -2}[m.Loss], 0}}

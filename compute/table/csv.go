@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-	"sync"
+	"unicode/utf8"
+
+	"github.com/markern/markern/compute/simd"
 )
 
 // dialect is how one CSV file is written.
@@ -18,7 +18,7 @@ type dialect struct {
 	name      string
 	delimiter rune
 	decimal   byte
-	verbatim  []bool // for each column
+	verbatim  []bool // for each column, whether its spellings are kept
 }
 
 func newReader(text []byte, delimiter rune) *csv.Reader {
@@ -44,8 +44,33 @@ func remark(cells []string) bool {
 	return !slices.ContainsFunc(cells, func(cell string) bool { return !blank(cell) }) || len(cells) == 1 && strings.HasPrefix(cells[0], "# ")
 }
 
+// parseNumbers takes the rows from the start of a piece that hold nothing but plain numbers, several times as
+// fast as encoding/csv would. It returns the bytes that they fill.
+func (d dialect) parseNumbers(p *piece) (used int) {
+	for text := string(p.text); used < len(text) && d.delimiter < utf8.RuneSelf && byte(d.delimiter) != d.decimal; {
+		cells, spellings, at := p.cells, p.spellings, used
+		for j, verbatim := range d.verbatim {
+			x, length := leadingNumber(text[at:], d.decimal)
+			if cells = append(cells, x); verbatim {
+				spellings = append(spellings, text[at:at+length])
+			}
+			follower := byte(d.delimiter)
+			if at += length; j == len(d.verbatim)-1 {
+				follower, at = '\n', at+simd.Bit(strings.HasPrefix(text[at:], "\r"))
+			}
+			if length == 0 || at == len(text) || text[at] != follower {
+				return used
+			}
+			at++
+		}
+		p.cells, p.spellings, p.lines, used = cells, spellings, append(p.lines, p.firstLine), at
+		p.firstLine++
+	}
+	return used
+}
+
 func (d dialect) parse(p *piece) error {
-	r, width := newReader(p.text, d.delimiter), len(d.verbatim)
+	r, width := newReader(p.text[d.parseNumbers(p):], d.delimiter), len(d.verbatim)
 	r.ReuseRecord = true
 	for {
 		record, err := r.Read()
@@ -62,8 +87,10 @@ func (d dialect) parse(p *piece) error {
 			return fmt.Errorf("%s: line %d has %d cells, and the table has %d columns; mend or delete the line, or give --delimiter", d.name, line, len(record), width)
 		}
 		for j, cell := range record[:width] {
-			cell = strings.TrimSpace(cell)
-			if x, ok := d.number(cell); ok && !d.verbatim[j] {
+			if cell = strings.TrimSpace(cell); d.verbatim[j] {
+				p.spellings = append(p.spellings, cell)
+			}
+			if x, ok := d.number(cell); ok {
 				p.cells = append(p.cells, x)
 			} else if cell == "" {
 				p.cells = append(p.cells, emptyCell)
@@ -73,196 +100,4 @@ func (d dialect) parse(p *piece) error {
 		}
 		p.lines = append(p.lines, line)
 	}
-}
-
-// grouped matches a number whose thousands are set apart, once its decimal mark is a point and its other mark a comma.
-var grouped = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^[-+]?[1-9]\d{0,2}([, '’\x{a0}\x{202f}]\d{3})+(\.\d*)?$`)
-})
-
-// number reads a finite number.
-func (d dialect) number(cell string) (float64, bool) {
-	if cell == "" {
-		return 0, false
-	} else if cell[0] > '9' {
-		rest, minus := strings.CutPrefix(cell, "−")
-		if cell = "-" + rest; !minus {
-			return 0, false
-		}
-	}
-	if d.decimal == ',' {
-		cell = strings.Map(func(r rune) rune {
-			if r == ',' || r == '.' {
-				return ',' + '.' - r
-			}
-			return r
-		}, cell)
-	}
-	x, err := strconv.ParseFloat(cell, 64)
-	if err != nil && grouped().MatchString(cell) {
-		x, err = strconv.ParseFloat(strings.NewReplacer(",", "", " ", "", "'", "", "’", "", "\u00a0", "", "\u202f", "").Replace(cell), 64)
-	}
-	return x, err == nil && finite(x) && !strings.Contains(cell, "_")
-}
-
-// record is a row of the file's head, and where it lies.
-type record struct {
-	cells      []string
-	start, end int
-}
-
-// records splits the first rows, and returns them with their usual number of cells and the share that has it.
-func records(head []byte, delimiter rune) (rows []record, width int, share float64) {
-	r, counts := newReader(head, delimiter), map[int]int{}
-	r.LazyQuotes = true
-	for len(rows) < 300 {
-		start := int(r.InputOffset())
-		cells, err := r.Read()
-		if err != nil {
-			break
-		}
-		if delimiter == ' ' && cells[len(cells)-1] == "" {
-			cells = cells[:len(cells)-1]
-		}
-		if !remark(cells) {
-			rows = append(rows, record{cells, start, int(r.InputOffset())})
-			if counts[len(cells)]++; counts[len(cells)] > counts[width] || counts[len(cells)] == counts[width] && len(cells) > width {
-				width = len(cells)
-			}
-		}
-	}
-	return rows, width, float64(counts[width]) / float64(max(1, len(rows)))
-}
-
-// sniff works out the dialect and the columns, and returns how many bytes stand above the first row.
-func (t *Table) sniff(head []byte, format Format) (d dialect, used int, err error) {
-	d = dialect{name: t.Name, delimiter: format.Delimiter, decimal: format.Decimal}
-	if d.delimiter == 0 {
-		d.delimiter = chooseDelimiter(head, format.Decimal)
-	}
-	rows, width, _ := records(head, d.delimiter)
-	// A title has words, and too few cells to be the header.
-	for len(rows) > 1 && format.Skip == 0 && !slices.ContainsFunc(rows[0].cells[:1], numeric) && isTitle(rows, width) {
-		used, rows = rows[0].end, rows[1:]
-	}
-	if len(rows) == 0 {
-		return d, 0, t.empty()
-	}
-	if t.Header = isHeader(rows); format.Header != nil {
-		t.Header = *format.Header
-	}
-	if t.Columns = numbered(width); t.Header {
-		names := rows[0].cells
-		if d.delimiter == ' ' && len(names) == width+1 && names[0] == "#" {
-			names = names[1:]
-		}
-		names[0] = strings.TrimPrefix(names[0], "# ") // as numpy.savetxt writes it
-		for len(names) > width && blank(names[len(names)-1]) {
-			names = names[:len(names)-1]
-		}
-		t.Columns, used, rows = make([]string, len(names)), rows[0].end, rows[1:]
-		for j, name := range names {
-			t.Columns[j] = strings.TrimSpace(name)
-		}
-	}
-	d.verbatim = make([]bool, len(t.Columns))
-	for _, name := range format.Verbatim {
-		if col, err := t.Find(name); err == nil {
-			d.verbatim[col] = true
-		}
-	}
-	if d.decimal == 0 {
-		d.decimal, err = t.chooseDecimal(rows, d.delimiter)
-	}
-	return d, used, err
-}
-
-// chooseDelimiter prefers the rarer marks, since commas also stand in numbers, and spaces in words.
-func chooseDelimiter(head []byte, decimal byte) rune {
-	for _, delimiter := range "\t;|, " {
-		if !bytes.ContainsRune(head, delimiter) || delimiter == rune(decimal) {
-			continue
-		}
-		rows, width, share := records(head, delimiter)
-		if width > 1 && share >= 0.4 && (delimiter != ' ' || slices.ContainsFunc(rows[len(rows)-1].cells[1:], numeric) && share > 0.7) {
-			return delimiter
-		}
-	}
-	if decimal == ',' {
-		return ';'
-	}
-	return ','
-}
-
-func numeric(cell string) bool {
-	_, point := dialect{decimal: '.'}.number(strings.TrimSpace(cell))
-	_, comma := dialect{decimal: ','}.number(strings.TrimSpace(cell))
-	return point || comma
-}
-
-// isTitle tells whether the first row is too short or too empty to belong to the table, while a header is still to come.
-func isTitle(rows []record, width int) bool {
-	sparse := func(r record) bool { return len(r.cells) < width-1 || 2*filled(r.cells) <= width }
-	if width == 1 {
-		return len(rows) > 2 && !numeric(rows[1].cells[0]) && numeric(rows[2].cells[0])
-	}
-	next := slices.IndexFunc(rows, func(r record) bool { return !sparse(r) })
-	return next > 0 && (isHeader(rows[next:]) || len(rows[0].cells) < width) || len(rows[0].cells) == width-1 && isHeader(rows[1:])
-}
-
-// isHeader tells whether the first row has words above a column of numbers, or numbers its columns as pandas does.
-// Without any column of numbers, it is a header unless one of its words comes again in its column.
-func isHeader(rows []record) bool {
-	first, numbers, repeats := rows[0].cells, false, false
-	counting := len(first) > 3
-	for j, name := range first {
-		name = strings.TrimSpace(name)
-		counting = counting && (name == strconv.Itoa(j) || blank(first[0]) && (j == 0 || name == strconv.Itoa(j-1)))
-		balance := 0
-		for _, r := range rows[1:min(len(rows), 50)] {
-			switch {
-			case j >= len(r.cells) || marksMissing(strings.TrimSpace(r.cells[j])):
-			case numeric(r.cells[j]):
-				balance++
-			default:
-				balance--
-				repeats = repeats || r.cells[j] == first[j]
-			}
-		}
-		_, err := strconv.ParseFloat(name, 64) // "inf" is a faulty number, and no name
-		if word := err != nil && !numeric(name) && !marksMissing(name); balance > 0 && word {
-			return true
-		}
-		numbers = numbers || balance > 0 || numeric(name)
-	}
-	return counting || !numbers && !repeats
-}
-
-// chooseDecimal takes the mark that more cells can only be read with. It refuses to guess what 1,234 means.
-func (t *Table) chooseDecimal(rows []record, delimiter rune) (byte, error) {
-	votes, doubtful := 0, ""
-	for _, r := range rows {
-		for _, cell := range r.cells {
-			if cell = strings.TrimSpace(cell); !strings.ContainsAny(cell, ".,") {
-				continue
-			}
-			x, point := dialect{decimal: '.'}.number(cell)
-			y, comma := dialect{decimal: ','}.number(cell)
-			switch {
-			case point && !comma:
-				votes++
-			case comma && !point:
-				votes--
-			case point && x != y && strings.Contains(cell, ","):
-				doubtful = cell
-			}
-		}
-	}
-	switch {
-	case votes < 0:
-		return ',', nil
-	case votes == 0 && doubtful != "" && delimiter != ',':
-		return 0, fmt.Errorf("%s: the comma in %s could mark decimals or thousands; give --decimal comma or --decimal point", t.Name, brief(doubtful))
-	}
-	return '.', nil
 }

@@ -49,7 +49,6 @@ func pair(field string) (index int32, value float64, ok bool) {
 
 // parseSparse reads lines of the form "label index:value …". A label may be missing, and # starts a comment.
 func (t *Table) parseSparse(p *piece) error {
-	p.sparse = blas.NewSparse[float64](0)
 	number := p.firstLine - 1
 	for line := range strings.Lines(string(p.text)) {
 		number++
@@ -68,17 +67,36 @@ func (t *Table) parseSparse(p *piece) error {
 		} else {
 			p.addText(label)
 		}
-		if err := AppendPairs(p.sparse, line[len(label):]); err != nil {
+		if err := AppendPairs(&p.sparse, line[len(label):]); err != nil {
 			return fmt.Errorf("%s: line %d: %w", t.Name, number, err)
 		}
-		p.lines = append(p.lines, number)
+		p.spellings, p.lines = append(p.spellings, label), append(p.lines, number)
 	}
 	return nil
 }
 
+// appendPlainPairs adds the pairs from the start of text that have plain numbers and one space between them, and
+// returns the rest.
+func appendPlainPairs(s *blas.Sparse[float64], text string) string {
+	for strings.HasPrefix(text, " ") {
+		index, colon := appendDigits(0, text, 1)
+		if colon == 1 || colon > 10 || colon == len(text) || text[colon] != ':' {
+			break
+		}
+		value, length := leadingNumber(text[colon+1:], '.')
+		rest := text[colon+1+length:]
+		if length == 0 || rest != "" && rest[0] != ' ' {
+			break
+		}
+		s.Put(int32(index), value)
+		s.Cols, text = max(s.Cols, int(index)+1), rest
+	}
+	return text
+}
+
 // AppendPairs adds a row of index:value pairs, in any order, and widens s to hold them.
 func AppendPairs(s *blas.Sparse[float64], text string) error {
-	for field := range strings.FieldsSeq(text) {
+	for field := range strings.FieldsSeq(appendPlainPairs(s, text)) {
 		index, value, ok := pair(field)
 		if !ok && !strings.HasPrefix(field, "qid:") {
 			return fmt.Errorf("%s is not index:value with a finite number; mend it", brief(field))

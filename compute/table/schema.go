@@ -214,6 +214,9 @@ func (s *Schema) inferTargets(ctx context.Context, env job.Env, t *Table, cols [
 		if len(cols) > 1 || task == Regression || task == "" && p.numbers > p.texts || math.IsInf(t.cell(p.stray, col), 0) {
 			return t.strayError(p.stray, col, "mend or empty the cell, or give --task classification")
 		}
+		if task == "" && t.holdsAmounts(col, p, keep, 1) {
+			return t.strayError(p.stray, col, "write the column as plain numbers, or give --task classification")
+		}
 		task = Classification
 	}
 	if len(cols) > 1 && task == Classification {
@@ -222,7 +225,9 @@ func (s *Schema) inferTargets(ctx context.Context, env job.Env, t *Table, cols [
 		return nil
 	}
 	counts := t.tally(cols[0], keep, MaxCategories)
-	t.unify(env, cols[0], counts)
+	if task != "" || len(counts) < 10 { // more numbers than that are no two classes, however they are spelled
+		t.unify(env, cols[0], counts)
+	}
 	switch {
 	case task == "" && len(counts) != 2:
 	case len(counts) < 2 || len(counts) > MaxCategories:

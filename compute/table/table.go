@@ -38,8 +38,10 @@ type Format struct {
 	Skip int
 	// Encoding is an IANA name; the default is UTF-8, or what a byte-order mark says.
 	Encoding string
-	// Verbatim names columns whose cells stay text, even those that spell a number.
+	// Verbatim names columns whose cells keep their spelling, so that 007 is not 7 as a text or a category.
 	Verbatim []string
+	// Label names one more that does so if it has few enough to be classes. A file's only column needs no naming.
+	Label string
 }
 
 // Table is the cells of a file. Of a LIBSVM file those are its labels, and Sparse holds the rest.
@@ -57,6 +59,7 @@ type Table struct {
 	// A cell is a number, or a NaN whose payload, if any, is one more than the index of its text.
 	cells   *npy.Array
 	texts   []string
+	written []writtenColumn
 	lines   []lineMark
 	release func()
 }
@@ -87,6 +90,12 @@ func (t *Table) Rows() int {
 	return rows
 }
 
+// Value returns a cell as a number, if it is a finite one.
+func (t *Table) Value(row, col int) (float64, bool) {
+	x := t.cell(row, col)
+	return x, finite(x)
+}
+
 func (t *Table) cell(row, col int) float64 {
 	var value [1]float64
 	t.cells.ReadCells(value[:], row, []int{col})
@@ -94,7 +103,7 @@ func (t *Table) cell(row, col int) float64 {
 }
 
 // Text returns a cell as text.
-func (t *Table) Text(row, col int) string { return t.spell(t.cell(row, col)) }
+func (t *Table) Text(row, col int) string { return t.spell(t.word(row, col)) }
 
 func (t *Table) spell(cell float64) string {
 	switch index := textIndex(cell); {

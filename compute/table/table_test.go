@@ -3,7 +3,9 @@ package table
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -32,7 +34,7 @@ func rowsOf(x blas.Rows) (rows [][]float64) {
 
 // examples returns each row that counts as its inputs followed by its targets.
 func examples(t rapid.TB, env job.Env, dir, content string, roles Roles) (rows [][]float64, s *Schema, err error) {
-	data, err := parse(t, env, dir, content, Format{})
+	data, err := parse(t, env, dir, content, Format{Label: "price"})
 	if err != nil {
 		return nil, nil, err
 	}
@@ -101,6 +103,9 @@ var faults = map[string]string{
 	"x,price\n1,2\n3,n/k\n4,5\n":            `row 2 (line 3), column "price" holds "n/k"`,
 	"x,price\n$1,2\n$3,4\n$5,6\n":           "plain numbers",
 	"x,price\n2020-01-01,2\n2020-01-02,4\n": "plain numbers",
+	"x,price\n1,2 kg\n3,4 kg\n5,6kg\n":      `row 1 (line 2), column "price" holds "2 kg"`,
+	"x,price\n1,$2\n3,$4\n":                 "--task classification",
+	"x,price\n1,EUR 2\n3,EUR 4\n":           "--task classification",
 	"x;price\n1,234;2\n3;4\n":               "--decimal",
 	"x,price\n1,2\n3\n4,5\n":                "line 3 has 1 cells",
 	"x,price\n1,2\n3,4,5\n6,7\n":            "line 3 has 3 cells",
@@ -130,6 +135,10 @@ func TestTasks(t *testing.T) {
 		task    Task
 		want    []string
 	}{
+		{"007 012 007", "", []string{"007", "012"}}, {"+1 -1 1 +1", "", []string{"-1", "+1"}},
+		{"7 007 1.10 1.1", Classification, []string{"1.1", "1.10", "007", "7"}}, {"1st 2nd 3rd", "", []string{"1st", "2nd", "3rd"}},
+		{"90071992547409921 90071992547409922", "", []string{"90071992547409921", "90071992547409922"}},
+		{"2kg 3kg", Classification, []string{"2kg", "3kg"}},
 		{"1 0 1.0", "", []string{"0", "1"}}, {"1 0 1", Regression, nil}, {"10 9 2", "", nil},
 		{"10 9 2", Classification, []string{"2", "9", "10"}}, {"yes no maybe No no YES. yes", "", []string{"maybe", "no", "yes"}},
 	} {
@@ -160,6 +169,19 @@ func TestLaterTablesAreMatchedToTheSchema(t *testing.T) {
 	}
 	_, err = read("size,colour\n1,a\n")
 	testkit.WantError(t, err, `no column "kind"`)
+}
+
+func TestLeadingNumberAgreesWithStrconv(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		for range 20 {
+			text := rapid.StringMatching(`-?\d{0,12}\.?\d{0,12}([eE][-+]?\d{0,3})?`).Draw(t, "text")
+			want, err := strconv.ParseFloat(text, 64)
+			got, length := leadingNumber(text+",5", '.')
+			if whole := length == len(text) && length > 0; whole != (err == nil) || whole && math.Float64bits(got) != math.Float64bits(want) {
+				t.Fatalf("%q: %v from %d bytes, want %v, %v", text, got, length, want, err)
+			}
+		}
+	})
 }
 
 // Pieces of any size, on any threads, in memory or spilled, give the cells that were written.

@@ -6,17 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"strings"
 
 	"github.com/markern/markern/blas"
 	"github.com/markern/markern/compute/job"
 	"github.com/markern/markern/compute/npy"
-	"github.com/markern/markern/mmap"
 )
 
-// chunkSize is how much text a worker parses at a time, and what the layout is worked out from.
-var chunkSize = 1 << 20
+// chunkSize is how much text a worker parses at a time, and a quarter of what the layout is worked out from.
+var chunkSize = 1 << 18
 
 // longestRow bounds a row, so that a quotation that never closes is refused soon.
 const longestRow = 256 << 20
@@ -26,10 +24,19 @@ type piece struct {
 	text      []byte
 	firstLine int
 
-	cells  []float64 // text cells index texts
-	texts  []string
-	lines  []int
-	sparse *blas.Sparse[float64]
+	cells     []float64 // text cells index texts
+	texts     []string
+	spellings []string // of the written columns, row by row
+	lines     []int
+	sparse    blas.Sparse[float64]
+}
+
+// reset gives the piece new text, and keeps its buffers.
+func (p *piece) reset(text []byte, firstLine int) {
+	*p = piece{
+		text: append(p.text[:0], text...), firstLine: firstLine, cells: p.cells[:0], texts: p.texts[:0], spellings: p.spellings[:0], lines: p.lines[:0],
+		sparse: blas.Sparse[float64]{Start: append(p.sparse.Start[:0], 0), Index: p.sparse.Index[:0], Value: p.sparse.Value[:0]},
+	}
 }
 
 func (p *piece) addText(text string) {
@@ -100,7 +107,7 @@ func (t *Table) readText(ctx context.Context, env job.Env, text io.Reader, size 
 		Next: func(slot int) (bool, error) {
 			text, err := source.peek(chunkSize)
 			p := &pieces[slot]
-			*p = piece{text: append(p.text[:0], text...), firstLine: source.line, cells: p.cells[:0], texts: p.texts[:0], lines: p.lines[:0]}
+			p.reset(text, source.line)
 			source.take(len(text))
 			return len(text) > 0, err
 		},
@@ -138,7 +145,7 @@ func (t *Table) layOut(source *chunker, format Format) (func(*piece) error, erro
 		line, _, _ := bytes.Cut(text, []byte("\n"))
 		source.take(min(len(text), len(line)+1))
 	}
-	head, err := source.peek(max(chunkSize, 1<<16))
+	head, err := source.peek(max(4*chunkSize, 1<<16))
 	if err == nil && bytes.Count(head, []byte("\n")) < 20 {
 		head, err = source.peek(32 << 20)
 	}
@@ -150,6 +157,7 @@ func (t *Table) layOut(source *chunker, format Format) (func(*piece) error, erro
 			t.Name, source.line+bytes.Count(head[:bytes.IndexByte(head, 0)], []byte("\n")))
 	case format.Kind == "libsvm" || format.Kind == "" && looksSparse(head):
 		t.Columns, t.Sparse = []string{"label"}, blas.NewSparse[float64](0)
+		t.keepSpellings(format)
 		return t.parseSparse, nil
 	}
 	d, used, err := t.sniff(head, format)
@@ -158,17 +166,23 @@ func (t *Table) layOut(source *chunker, format Format) (func(*piece) error, erro
 	return d.parse, err
 }
 
-// absorb gives a piece's texts their indices in the table, and takes its lines and sparse rows.
+// intern returns the cell that stands for a text.
+func (t *Table) intern(text string, known map[string]int) float64 {
+	index, seen := known[text]
+	if !seen {
+		text = strings.Clone(text)
+		index, known[text], t.texts = len(t.texts), len(t.texts), append(t.texts, text)
+		t.Resident += int64(len(text) + 24)
+	}
+	return textCell(index)
+}
+
+// absorb gives a piece's texts their indices in the table, and takes its spellings, lines and sparse rows.
 func (t *Table) absorb(p *piece, known map[string]int, firstRow int) {
+	t.absorbSpellings(p.spellings, known)
 	for i := 0; i < len(p.cells) && len(p.texts) > 0; i++ {
 		if local := textIndex(p.cells[i]); local >= 0 {
-			index, seen := known[p.texts[local]]
-			if !seen {
-				text := strings.Clone(p.texts[local])
-				index, known[text], t.texts = len(t.texts), len(t.texts), append(t.texts, text)
-				t.Resident += int64(len(text) + 24)
-			}
-			p.cells[i] = textCell(index)
+			p.cells[i] = t.intern(p.texts[local], known)
 		}
 	}
 	for i, line := range p.lines {
@@ -184,55 +198,3 @@ func (t *Table) absorb(p *piece, known map[string]int, firstRow int) {
 		t.Resident += int64(15 * len(p.sparse.Index))
 	}
 }
-
-// spool collects cells in memory and, past an eighth of the budget, in a scratch file.
-type spool struct {
-	env     job.Env
-	memory  mmap.Array[float64]
-	used    int
-	file    *job.File
-	size    int64
-	mapping *mmap.File
-}
-
-func (s *spool) add(cells []float64) (err error) {
-	if s.file == nil && int64(s.used+len(cells)) > s.env.Budget()/64 {
-		if s.file, err = job.TempFile(s.env); err != nil {
-			return err
-		}
-		defer s.memory.Free()
-		if err := s.file.Append(mmap.Bytes(s.memory.Data[:s.used]), &s.size); err != nil {
-			return err
-		}
-	}
-	if s.file != nil {
-		return s.file.Append(mmap.Bytes(cells), &s.size)
-	}
-	if s.used+len(cells) > len(s.memory.Data) {
-		if err := s.memory.Grow(2 * (s.used + len(cells))); err != nil {
-			return err
-		}
-	}
-	s.used += copy(s.memory.Data[s.used:], cells)
-	return nil
-}
-
-// finish returns the cells. Those in memory are too few for Array.Limit ever to release.
-func (s *spool) finish() (mapping *mmap.File, err error) {
-	if s.file == nil {
-		return &mmap.File{Data: mmap.Bytes(s.memory.Data[:s.used])}, nil
-	}
-	s.mapping, err = s.file.Map(s.size)
-	return s.mapping, err
-}
-
-func (s *spool) close() {
-	if s.memory.Free(); s.file != nil {
-		s.file.Close()
-	}
-	if s.mapping != nil {
-		s.mapping.Close()
-	}
-}
-
-func finite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }

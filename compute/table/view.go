@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/dustin/go-humanize"
 
@@ -19,16 +17,20 @@ import (
 type view struct {
 	table   *Table
 	columns []Column
-	cols    []int            // where each is in the table
-	codes   []map[uint64]int // for a column of categories, the category of each cell's bits that has one
+	cols    []int     // where each is in the table
+	codes   [][]int16 // for a column of categories, that of each row, or −1
 	width   int
+	// complete tells that every cell is a number, and stands for itself.
+	complete bool
 }
 
 func (v *view) Dims() (rows, cols int) { return v.table.Rows(), v.width }
 
 // ReadRow reads the cells into the start of dst, and spreads them out from the end.
 func (v *view) ReadRow(dst []float64, i int) {
-	v.table.cells.ReadCells(dst, i, v.cols)
+	if v.table.cells.ReadCells(dst, i, v.cols); v.complete {
+		return
+	}
 	end := v.width
 	for k := len(v.cols) - 1; k >= 0; k-- {
 		cell, column := dst[k], &v.columns[k]
@@ -41,7 +43,7 @@ func (v *view) ReadRow(dst []float64, i int) {
 		}
 		end -= len(column.Categories)
 		indicators := dst[end:][:len(column.Categories)]
-		if code, known := v.codes[k][math.Float64bits(cell)]; known {
+		if code := v.codes[k][i]; code >= 0 {
 			clear(indicators)
 			indicators[code] = 1
 		} else {
@@ -126,7 +128,7 @@ func (s *Schema) features(ctx context.Context, env job.Env, t *Table, keep []boo
 	if err != nil {
 		return nil, err
 	}
-	v := &view{table: t, columns: s.Features, cols: cols, codes: make([]map[uint64]int, len(cols)), width: s.Inputs}
+	v := &view{table: t, columns: s.Features, cols: cols, codes: make([][]int16, len(cols)), width: s.Inputs}
 	rows, empty := t.Rows(), 0
 	if keep != nil {
 		rows = countTrue(keep)
@@ -148,6 +150,7 @@ func (s *Schema) features(ctx context.Context, env job.Env, t *Table, keep []boo
 		return t.cells, nil
 	}
 	if s.Indicators() == nil {
+		v.complete = empty == 0 && rows == t.Rows()
 		return numbers{v}, nil
 	}
 	return v, nil
@@ -156,15 +159,22 @@ func (s *Schema) features(ctx context.Context, env job.Env, t *Table, keep []boo
 // code prepares the kth column, one of categories, and returns how many of its cells are empty.
 func (v *view) code(env job.Env, k int, keep []bool) (empty int) {
 	t, col := v.table, v.cols[k]
-	var unknown []int
-	v.codes[k], unknown = t.codes(col, v.columns[k].Categories)
-	unknown = slices.DeleteFunc(unknown, func(i int) bool { return keep != nil && !keep[i] })
-	fresh := slices.DeleteFunc(slices.Clone(unknown), func(i int) bool { return t.missing(t.cell(i, col)) })
+	var fresh []int
+	v.codes[k] = t.codes(col, v.columns[k].Categories)
+	for i, code := range v.codes[k] {
+		switch {
+		case code >= 0 || keep != nil && !keep[i]:
+		case t.missing(t.cell(i, col)):
+			empty++
+		default:
+			fresh = append(fresh, i)
+		}
+	}
 	if len(fresh) > 0 {
 		env.Warn(fmt.Sprintf("%s holds %s, a category that training did not see; %d such cells took the column's training mean",
 			t.place(fresh[0], col), brief(t.Text(fresh[0], col)), len(fresh)))
 	}
-	return len(unknown) - len(fresh)
+	return empty
 }
 
 func countTrue(marks []bool) (n int) {
@@ -255,13 +265,10 @@ func (s *Schema) targetColumns(t *Table, apart bool, names []string) (cols []int
 
 func (s *Schema) targets(ctx context.Context, env job.Env, t *Table, cols []int, keep []bool) (blas.Rows, error) {
 	if s.Classes != nil {
-		codes, _ := t.codes(cols[0], s.Classes)
 		y := blas.New[float32](t.Rows(), 1)
-		for i, kept := range keep {
-			if code, known := codes[math.Float64bits(t.cell(i, cols[0]))]; known {
+		for i, code := range t.codes(cols[0], s.Classes) {
+			if keep[i] {
 				y.Data[i] = float32(code)
-			} else if kept {
-				y.Data[i] = -1
 			}
 		}
 		return y, nil
@@ -335,20 +342,19 @@ func groups(source Side, rows int) ([]int, error) {
 func (s *Schema) Valid() bool {
 	inputs := 0
 	for _, c := range s.Features {
-		if inputs += max(1, len(c.Categories)); c.Position < 0 || c.Position >= s.Width || len(c.Shares) != len(c.Categories) {
+		if inputs += max(1, len(c.Categories)); c.Position < 0 || c.Position >= s.Width || len(c.Shares) != len(c.Categories) || len(c.Categories) > MaxCategories {
 			return false
 		}
 	}
-	return len(s.Targets) > 0 && (s.Features == nil || inputs == s.Inputs)
+	return len(s.Targets) > 0 && len(s.Classes) <= MaxCategories && (s.Features == nil || inputs == s.Inputs)
 }
 
-// Number returns a label as a number, if it spells one.
-func Number(label string) (float64, bool) {
-	x, err := strconv.ParseFloat(strings.TrimSpace(label), 64)
-	return x, err == nil && finite(x)
-}
-
-// Uses tells whether the column of that name is an input.
-func (s *Schema) Uses(name string) bool {
-	return slices.ContainsFunc(s.Features, func(c Column) bool { return strings.EqualFold(c.Name, name) })
+// Coded names the columns of categories, for Format.Verbatim.
+func (s *Schema) Coded() (names []string) {
+	for _, column := range s.Features {
+		if column.Categories != nil {
+			names = append(names, column.Name)
+		}
+	}
+	return names
 }

@@ -72,9 +72,11 @@ type labelled struct {
 
 func (r *reader) labelled(f Files) (l labelled, err error) {
 	other := table.Format{Encoding: f.Format.Encoding, Decimal: f.Format.Decimal}
-	if l.roles.Targets = f.Target; f.Groups != "" {
-		f.Format.Verbatim = []string{f.Groups} // long ids do not survive as numbers
+	l.roles.Targets, f.Format.Verbatim = f.Target, append(slices.Clip(f.Format.Verbatim), f.Groups) // long ids do not survive as numbers
+	if len(f.Target) == 1 {
+		f.Format.Label = f.Target[0]
 	}
+	other.Label = f.Format.Label
 	if l.data, err = r.read(f.Data, f.Format); err != nil {
 		return l, err
 	}
@@ -168,6 +170,7 @@ func (t Training) read(ctx context.Context, env job.Env, use func(job.Env, *tabl
 	}
 	r := &reader{ctx: ctx, env: env}
 	defer r.close()
+	t.Format.Verbatim = t.Categorical
 	l, err := r.labelled(t.Files)
 	if err != nil {
 		return err
@@ -200,6 +203,9 @@ func (t Training) read(ctx context.Context, env job.Env, use func(job.Env, *tabl
 }
 
 func (r *reader) validation(s *table.Schema, f Files) (learn.Data, error) {
+	if f.Format.Verbatim = s.Coded(); s.Classes != nil {
+		f.Format.Label = s.Targets[0].Name
+	}
 	l, err := r.labelled(f)
 	if err != nil {
 		return learn.Data{}, err
@@ -249,7 +255,7 @@ func ReadMatrix(ctx context.Context, env job.Env, path string) (blas.Matrix[floa
 	m := blas.New[float64](t.Rows(), len(t.Columns))
 	for i := range m.Rows {
 		for j := range m.Cols {
-			x, ok := table.Number(t.Text(i, j))
+			x, ok := t.Value(i, j)
 			if m.Set(i, j, x); !ok || t.Sparse != nil || math.Abs(x) > 1e100 {
 				return m, fmt.Errorf("%s: row %d, column %d holds %q; give a matrix of finite numbers", t.Name, i+1, j+1, t.Text(i, j))
 			}

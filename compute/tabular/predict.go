@@ -162,7 +162,7 @@ func (m Model) Predict(ctx context.Context, env job.Env, p Prediction, out *job.
 
 // predictPart writes one of so many equal parts of what Predict writes, and returns the number of all the rows.
 func (m Model) predictPart(ctx context.Context, env job.Env, p Prediction, out *job.Output, part, parts int) (int, error) {
-	if p.Format.Verbatim = slices.DeleteFunc(slices.Clone(p.Keep), m.Schema.Uses); p.Delimiter == 0 {
+	if p.Format.Verbatim = slices.Concat(p.Keep, m.Schema.Coded()); p.Delimiter == 0 {
 		p.Delimiter = ','
 	}
 	l, err := m.layOut(p)
