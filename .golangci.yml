@@ -61,5 +61,9 @@ linters:
               desc: ngramd is one static file, without cgo
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # kong takes a tag more than once.
+      - path: ^cmd/
+        text: 'SA5008: duplicate struct tag "(set|example)"'
 formatters:
   enable: [gofmt]

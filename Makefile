@@ -1,10 +1,11 @@
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 DEMO_TEXT ?= $(shell go env GOROOT)/src/testdata/Isaac.Newton-Opticks.txt
+BENCH ?= .
 
 # Property tests repeat. RAPID_SEED=0 draws a fresh seed.
 export RAPID_SEED ?= 1
 
-.PHONY: build test demo bench openblas
+.PHONY: build test demo bench docs openblas
 
 build: openblas
 	CGO_ENABLED=0 go build -o bin/ ./cmd/ngramd
@@ -28,4 +29,8 @@ demo: build
 	bin/krrbatch text generate bin/demo/opticks.krr "the rays of" --length 25 --temperature 0.8
 
 bench: openblas
-	go test -run '^$$' -bench . -benchtime 1x -timeout 0 ./bench
+	go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 0 ./bench
+
+# Writes docs/commands.md from the flags. The programs take turns at the file.
+docs: openblas
+	UPDATE_DOCS=1 go test -p 1 -count 1 -run TestReferenceIsCurrent ./cmd/ngramd ./cmd/krrbatch

@@ -14,34 +14,38 @@ import (
 	"github.com/markern/markern/compute/kernel"
 	"github.com/markern/markern/compute/learn"
 	"github.com/markern/markern/compute/plot"
+	"github.com/markern/markern/compute/solve"
 	"github.com/markern/markern/compute/table"
 	"github.com/markern/markern/compute/tabular"
 )
 
 type fitCmd struct {
-	Data   string `arg:"" help:"A CSV, TSV, .npy or LIBSVM file."`
-	Output string `short:"o" required:"" placeholder:"F.krr" help:"The model file."`
-	Plot   string `placeholder:"F.png" help:"Draw the validation curve, and predicted against actual."`
+	Data   string `arg:"" help:"A CSV, TSV, .npy or LIBSVM file; - is standard input."`
+	Output string `short:"o" required:"" placeholder:"FILE" help:"The model to write."`
+	Plot   string `placeholder:"FILE" help:"Draw the validation curve, and predicted against actual: .png, .svg or .pdf."`
 	cli.ReportFlag
 	labelFlags
-	Ignore      []string `group:"Columns" placeholder:"COLUMN" help:"Columns that are no inputs, such as ids."`
+	Ignore      []string `group:"Columns" placeholder:"COLUMN" help:"Columns to leave out, such as ids."`
 	Categorical []string `group:"Columns" placeholder:"COLUMN" help:"Columns whose numbers are names of categories."`
-	Task        string   `group:"Columns" enum:",regression,classification" default:"" placeholder:"T" help:"regression or classification. By default text labels, two distinct values or the loss decide."`
+	Task        string   `group:"Columns" enum:",regression,classification" default:"" placeholder:"KIND" help:"regression or classification. By default text labels, two distinct values or the loss decide."`
 
-	FitFlags
-	Scale        string    `group:"Model" placeholder:"S" help:"standard, minmax, center or none. The default is standard, and none for LIBSVM files."`
-	Epsilon      float64   `group:"Model" default:"0.1" help:"The miss that --loss epsilon forgives."`
-	Series       []float64 `group:"Model" placeholder:"L" help:"The coefficients λ₀,λ₁,… of --kernel fourier."`
+	Kernel       string `group:"Model" placeholder:"KIND" enum:"gaussian,rbf,laplacian,linear,affine,polynomial,poly,sigmoid,fourier,precomputed,operator,inner-product" default:"gaussian" help:"gaussian or rbf (the default), laplacian, linear, affine, polynomial or poly, sigmoid, fourier, precomputed, operator or inner-product."`
+	Loss         string `group:"Model" placeholder:"KIND" enum:",square,absolute,epsilon,hinge,logistic,exponential" default:"" help:"square, absolute, epsilon, hinge, logistic or exponential. The default is square for numbers, and logistic for classes."`
+	Solver       string `group:"Solver" placeholder:"KIND" enum:",auto,primal,cholesky,cg,nystrom,descent" default:"" help:"auto (the default), primal, cholesky, cg, nystrom or descent."`
+	fitFlags     `set:"gamma=By default validation chooses it." set:"penalty=By default validation chooses it." set:"degree=3" set:"coef0=1, and 0 for the sigmoid kernel" set:"epochs=2000" set:"patience=200" set:"rate=0.9"`
+	Scale        string    `group:"Model" placeholder:"HOW" enum:",standard,minmax,center,none" default:"" help:"How the columns are scaled: standard, minmax, center or none. The default is standard, and none for LIBSVM files."`
+	Epsilon      float64   `group:"Model" placeholder:"E" default:"0.1" needs:"loss=epsilon" help:"The miss that --loss epsilon forgives. The default is ${default}."`
+	Series       []float64 `group:"Model" placeholder:"L" needs:"kernel=fourier" help:"The coefficients λ₀,λ₁,… of --kernel fourier."`
 	Matrix       string    `group:"Model" placeholder:"FILE" help:"R for --kernel operator, or M for --kernel inner-product."`
 	Coupling     string    `group:"Model" placeholder:"FILE" help:"The matrix B that couples the targets, in the kernel k(x, x′)·B."`
 	ClassWeights []string  `group:"Model" placeholder:"LABEL=W" help:"Weights of classes, or \"balanced\"."`
 	Probability  bool      `group:"Model" help:"Calibrate a hinge or square classifier, so that it gives probabilities."`
 
 	Folds             int    `group:"Validation" placeholder:"K" help:"Choose the settings by K-fold cross-validation."`
-	Groups            string `group:"Validation" placeholder:"COLUMN" help:"Keep rows with the same value here in one fold. It may also be a file."`
+	Groups            string `group:"Validation" placeholder:"COLUMN|FILE" help:"Keep rows with the same value here in one fold."`
 	PerTarget         bool   `group:"Validation" help:"Choose a penalty for each target."`
 	Validation        string `group:"Validation" placeholder:"FILE" help:"Choose the settings on this file, and stop a descent early by it."`
-	ValidationTargets string `group:"Validation" placeholder:"FILE" help:"Its targets, if they are apart."`
+	ValidationTargets string `group:"Validation" placeholder:"FILE" needs:"validation" help:"The targets of --validation, if they are in a file of their own."`
 
 	cli.ClusterFlags
 }
@@ -68,7 +72,7 @@ func (c *fitCmd) Run(s *cli.Session) error {
 		})
 	}
 	settings := fmt.Sprint(c.labelFlags, c.Ignore, c.Categorical, c.Task, c.Groups, inputs, t.Options.Identity(s.Env))
-	page, err := c.OpenReport(s, "krrbatch fit", inputs, c.Output, c.Plot)
+	page, err := c.OpenReport(s, inputs)
 	if err != nil {
 		return err
 	}
@@ -112,7 +116,7 @@ var constructions = map[string]func(blas.Matrix[float64]) (kernel.Spec, error){
 }
 
 func (c *fitCmd) learnOptions(s *cli.Session) (o learn.Options, err error) {
-	if o, err = c.options(s, kernel.Gaussian); err != nil {
+	if o, err = c.options(s, choices{c.Kernel, c.Loss, c.Solver}, kernel.Spec{Degree: 3, Coef: 1}); err != nil {
 		return o, err
 	}
 	o.Scale, o.Epsilon, o.Kernel.Series, o.Probability, o.Folds, o.PerTarget = learn.Scale(c.Scale), c.Epsilon, c.Series, c.Probability, c.Folds, c.PerTarget
@@ -120,10 +124,8 @@ func (c *fitCmd) learnOptions(s *cli.Session) (o learn.Options, err error) {
 	switch {
 	case (construct == nil) != (c.Matrix == ""):
 		return o, job.UsageError("--kernel operator and --kernel inner-product need --matrix, and no other kernel takes it")
-	case c.Series != nil && o.Kernel.Kind != kernel.Fourier:
-		return o, job.UsageError("--series needs --kernel fourier")
-	case c.ValidationTargets != "" && c.Validation == "":
-		return o, job.UsageError("--validation-targets needs --validation")
+	case o.Schedule != (solve.Schedule{}) && o.Solver != learn.Descent:
+		return o, job.UsageError("--epochs, --patience, --rate and --batch need --solver descent")
 	case construct != nil:
 		matrix, err := tabular.ReadMatrix(s.Ctx, s.Env, c.Matrix)
 		if err != nil {

@@ -3,50 +3,50 @@ package main
 import (
 	"github.com/markern/markern/cmd/internal/cli"
 	"github.com/markern/markern/compute/container"
+	"github.com/markern/markern/compute/tabular"
+	"github.com/markern/markern/compute/textkernel"
 )
 
-// modelKind is a file that info and verify take.
-type modelKind struct {
-	container.Kind
-	describe func(s *cli.Session, f *container.File) error
+func openModel(s *cli.Session, path string) (*container.File, error) {
+	return container.Open(s.Env, path, tabular.Kind, textkernel.Kind)
 }
 
-var modelKinds = []modelKind{}
+type infoCmd struct {
+	File string `arg:"" help:"A model from fit or text fit."`
+}
 
-func openModel(s *cli.Session, path string, use func(f *container.File, kind modelKind) error) error {
-	var kinds []container.Kind
-	byTag := map[string]modelKind{}
-	for _, k := range modelKinds {
-		kinds, byTag[k.Tag] = append(kinds, k.Kind), k
-	}
-	f, err := container.Open(s.Env, path, kinds...)
+func (c *infoCmd) Run(s *cli.Session) error {
+	f, err := openModel(s, c.File)
 	if err != nil {
 		return err
 	}
 	defer f.Close()
-	return use(f, byTag[f.Kind.Tag])
-}
-
-type infoCmd struct {
-	File string `arg:"" help:"A model."`
-}
-
-func (c *infoCmd) Run(s *cli.Session) error {
-	return openModel(s, c.File, func(f *container.File, kind modelKind) error { return kind.describe(s, f) })
+	if f.Kind.Tag == tabular.Kind.Tag {
+		model, err := tabular.Read(f)
+		if err != nil {
+			return err
+		}
+		return cli.Print(s, model.Info())
+	}
+	model, err := textkernel.Load(f)
+	if err != nil {
+		return err
+	}
+	defer model.Close()
+	return cli.Print(s, model.Info())
 }
 
 type verifyCmd struct {
-	File string `arg:"" help:"A model."`
+	Files []string `arg:"" name:"file" help:"Models from fit or text fit."`
 }
 
 func (c *verifyCmd) Run(s *cli.Session) error {
-	return openModel(s, c.File, func(f *container.File, _ modelKind) error {
-		if err := f.Verify(s.Ctx, s.Env); err != nil {
+	return cli.Verify(s, c.Files, func(path string) error {
+		f, err := openModel(s, path)
+		if err != nil {
 			return err
 		}
-		return cli.Print(s, struct {
-			Bytes int64 `json:"bytes"`
-			Whole bool  `json:"whole"`
-		}{f.Size(), true})
+		defer f.Close()
+		return f.Verify(s.Ctx, s.Env)
 	})
 }

@@ -6,25 +6,20 @@ import (
 
 	"github.com/markern/markern/cmd/internal/cli"
 	"github.com/markern/markern/compute/learn"
-	"github.com/markern/markern/compute/simd"
 )
 
 type grammar struct {
-	cli.Common
-	Fit     fitCmd     `cmd:"" help:"Fit a kernel model to a table."`
-	Predict predictCmd `cmd:"" help:"Predict for each row of a table."`
-	Eval    evalCmd    `cmd:"" help:"Judge a model's predictions on a table."`
-	Export  exportCmd  `cmd:"" help:"Write a model in LIBSVM's format, or one of LIBSVM's in ours."`
-	Info    infoCmd    `cmd:"" help:"Describe a model."`
-	Verify  verifyCmd  `cmd:"" help:"Check a model's checksums."`
-
+	Fit     fitCmd     `cmd:"" help:"Fit a kernel model to a table." example:"fit houses.csv --target price -o houses.krr" example:"fit houses.csv --target sold --ignore price,town --loss hinge --gamma 0.5 -C 10 --scale none -o sold.krr"`
+	Predict predictCmd `cmd:"" help:"Predict for each row of a table." example:"predict houses.krr new.csv --keep id -o prices.csv"`
+	Eval    evalCmd    `cmd:"" help:"Judge a model's predictions on a table." example:"eval houses.krr test.csv --plot test.png"`
+	Export  exportCmd  `cmd:"" help:"Convert a model to or from LIBSVM's format." example:"export sold.krr -o sold.model"`
 	Vectors vectorsCmd `cmd:"" help:"Train and query word vectors."`
 	Text    textCmd    `cmd:"" help:"Fit and use kernel models of the next word."`
+	Info    infoCmd    `cmd:"" help:"Describe a model." example:"info houses.krr"`
+	Verify  verifyCmd  `cmd:"" help:"Check every byte of some models." example:"verify houses.krr model.krr"`
+	cli.Common
 }
 
-func main() {
-	os.Exit(cli.Main(cli.Program{
-		Name: "krrbatch", Description: "Fit kernel models to tables and text, and train word vectors.",
-		Build: learn.Build, Check: simd.Err,
-	}, &grammar{}))
-}
+var program = cli.Program{Name: "krrbatch", Description: "Fit kernel models to tables and text, and train word vectors.", Build: learn.Build}
+
+func main() { os.Exit(cli.Main(program, &grammar{})) }

@@ -11,40 +11,37 @@ import (
 	"github.com/markern/markern/compute/solve"
 )
 
-// FitFlags is the flags that fit and text fit share. Those left out stay zero, for each command to fill in.
-type FitFlags struct {
-	Kernel string    `group:"Model" placeholder:"K" help:"linear, affine, polynomial, gaussian or laplacian. For tables also sigmoid, fourier, precomputed, operator or inner-product."`
-	Gamma  []float64 `group:"Model" placeholder:"G" xor:"width" help:"The kernel's γ, or several to choose among. By default validation chooses it."`
+// fitFlags is the flags that fit and text fit share. Those left out stay zero, and each command sets the defaults that the help names.
+type fitFlags struct {
+	Gamma  []float64 `group:"Model" placeholder:"G" xor:"width" help:"The kernel's γ, or several to choose among. ${gamma}"`
 	Sigma  []float64 `group:"Model" placeholder:"S" xor:"width" help:"The Gaussian kernel's width: γ = 1/σ²."`
-	Degree int       `group:"Model" placeholder:"D" help:"Degree of the polynomial kernel (γ·x·x′ + c)^D; by default 3."`
-	Coef0  *float64  `group:"Model" placeholder:"C" name:"coef0" help:"Its constant c; by default 1, and 0 for the sigmoid kernel."`
+	Degree int       `group:"Model" placeholder:"D" help:"The degree of the polynomial kernel (γ·x·x′ + c)^D. The default is ${degree}."`
+	Coef0  *float64  `group:"Model" placeholder:"C" name:"coef0" help:"The polynomial kernel's constant c. The default is ${coef0}."`
 
-	Lambda      []float64 `group:"Model" placeholder:"L" xor:"penalty" help:"The penalty in mean loss + λ‖f‖², or several to choose among. By default validation chooses it."`
+	Lambda      []float64 `group:"Model" placeholder:"L" xor:"penalty" help:"The penalty in mean loss + λ‖f‖², or several to choose among. ${penalty}"`
 	Alpha       []float64 `group:"Model" placeholder:"A" xor:"penalty" help:"The penalty as scikit-learn's alpha, Nλ."`
 	C           []float64 `group:"Model" placeholder:"C" xor:"penalty" name:"cost" short:"C" help:"The penalty as LIBSVM's C, 1/(2Nλ)."`
-	Loss        string    `group:"Model" placeholder:"L" help:"square, absolute, epsilon, hinge, logistic or exponential."`
 	NoIntercept bool      `group:"Model" help:"Fit without the unpenalised constant."`
 
-	Solver   string  `group:"Solver" placeholder:"S" help:"auto, primal, cholesky, cg, nystrom or descent."`
 	Centres  int     `group:"Solver" placeholder:"M" name:"centers" aliases:"centres" help:"Approximate with this many Nyström centres."` //nolint:misspell // as other tools spell it
 	Float64  bool    `group:"Solver" name:"float64" help:"Work in float64 even where float32 would do."`
-	Epochs   int     `group:"Solver" placeholder:"N" help:"The most epochs of descent; by default 2000."`
-	Patience int     `group:"Solver" placeholder:"N" help:"End a descent after this many epochs without a better validation loss; by default 200."`
-	Rate     float64 `group:"Solver" placeholder:"R" help:"A descent's step, as a share of the largest stable one; by default 0.9."`
+	Epochs   int     `group:"Solver" placeholder:"N" help:"The most epochs of a descent. The default is ${epochs}."`
+	Patience int     `group:"Solver" placeholder:"N" help:"End a descent after this many epochs without a better validation loss. The default is ${patience}."`
+	Rate     float64 `group:"Solver" placeholder:"R" help:"A descent's relative step size, between 0 and 1. The default is ${rate}."`
 	Batch    int     `group:"Solver" placeholder:"N" help:"Descend in mini-batches of this many rows."`
 }
 
-// Other tools' names for our kernels and losses.
-var (
-	kernelAliases = map[string]string{"rbf": "gaussian", "poly": "polynomial"}
-	lossAliases   = map[string]string{"epsilon-insensitive": "epsilon", "squared": "square"}
-)
+// choices is the flags for which each command has a list of its own.
+type choices struct{ kernel, loss, solver string }
 
-// options turns the flags into options, with the given kernel if none is named. The caller checks them.
-func (f FitFlags) options(s *cli.Session, byDefault kernel.Kind) (learn.Options, error) {
-	spec := kernel.Spec{Kind: cmp.Or(kernel.Kind(cmp.Or(kernelAliases[f.Kernel], f.Kernel)), byDefault)}
+// kernelAliases has other tools' names for our kernels.
+var kernelAliases = map[string]string{"rbf": "gaussian", "poly": "polynomial"}
+
+// options turns the flags into options, with the defaults of a polynomial kernel from polynomial. The caller checks them.
+func (f fitFlags) options(s *cli.Session, chosen choices, polynomial kernel.Spec) (learn.Options, error) {
+	spec := kernel.Spec{Kind: kernel.Kind(cmp.Or(kernelAliases[chosen.kernel], chosen.kernel))}
 	if spec.Kind == kernel.Polynomial {
-		spec.Degree, spec.Coef = cmp.Or(f.Degree, 3), 1
+		spec.Degree, spec.Coef = cmp.Or(f.Degree, polynomial.Degree), polynomial.Coef
 	}
 	if f.Coef0 != nil {
 		spec.Coef = *f.Coef0
@@ -55,7 +52,7 @@ func (f FitFlags) options(s *cli.Session, byDefault kernel.Kind) (learn.Options,
 	}
 	o := learn.Options{
 		Kernel: spec, Gammas: gammas, Lambda: f.Lambda, Alpha: f.Alpha, C: f.C, NoIntercept: f.NoIntercept,
-		Loss: learn.Loss(cmp.Or(lossAliases[f.Loss], f.Loss)), Solver: learn.Solver(f.Solver), Centres: f.Centres, Float64: f.Float64,
+		Loss: learn.Loss(chosen.loss), Solver: learn.Solver(chosen.solver), Centres: f.Centres, Float64: f.Float64,
 		Schedule: solve.Schedule{Epochs: f.Epochs, Patience: f.Patience, Rate: f.Rate, Batch: f.Batch}, Seed: s.Seed,
 	}
 	switch {

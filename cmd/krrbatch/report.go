@@ -53,12 +53,10 @@ func reportEvaluation(page *cli.Reporting, model tabular.Model, e tabular.Evalua
 		table.Add(target.Name, report.Number(target.RMSE), report.Number(target.MAE), report.Optional(target.R2, "none"))
 	}
 	if e.Verdicts != nil {
-		verdicts := *e.Verdicts
-		table = confusion(verdicts)
-		verdicts.Classes, verdicts.Confusion, e.Verdicts = nil, nil, &verdicts
+		table = confusion(*e.Verdicts)
 	}
 	figures := append([]plot.Figure{model.Figure(e.Sample)}, model.Residuals(e.Sample)...)
-	return cli.WriteReport(page, e.Metrics, report.Content{Figures: figures, Tables: []report.Table{table}})
+	return cli.WriteReport(page, withoutConfusion(e), report.Content{Figures: figures, Tables: []report.Table{table}})
 }
 
 func confusion(v learn.Verdicts) report.Table {

@@ -2,38 +2,26 @@ package main
 
 import (
 	"fmt"
-	"os"
 	"strings"
-	"text/tabwriter"
 	"unicode/utf8"
 
 	"github.com/markern/markern/cmd/internal/cli"
 	"github.com/markern/markern/compute/cluster"
-	"github.com/markern/markern/compute/container"
 	"github.com/markern/markern/compute/job"
+	"github.com/markern/markern/compute/learn"
 	"github.com/markern/markern/compute/plot"
 	"github.com/markern/markern/compute/table"
 	"github.com/markern/markern/compute/tabular"
 )
 
-func init() {
-	modelKinds = append(modelKinds, modelKind{tabular.Kind, func(s *cli.Session, f *container.File) error {
-		model, err := tabular.Read(f)
-		if err != nil {
-			return err
-		}
-		return cli.Print(s, model.Info())
-	}})
-}
-
 // formatFlags override what is worked out from a file's first rows.
 type formatFlags struct {
-	Format    string `group:"Reading" enum:",csv,libsvm" default:"" placeholder:"F" help:"csv or libsvm."`
-	Delimiter string `group:"Reading" placeholder:"C" help:"The character between cells, or \"tab\" or \"space\"."`
+	Format    string `group:"Reading" enum:",csv,libsvm" default:"" placeholder:"LAYOUT" help:"What the input holds: csv or libsvm. By default its first rows decide, as for the options below."`
+	Delimiter string `group:"Reading" placeholder:"CHAR" help:"The character between cells, or \"tab\" or \"space\"."`
 	Decimal   string `group:"Reading" enum:",point,comma" default:"" placeholder:"MARK" help:"The decimal mark: point or comma."`
-	Header    string `group:"Reading" enum:",yes,no" default:"" placeholder:"yes|no" help:"Whether the first row names the columns."`
-	Skip      uint16 `group:"Reading" placeholder:"N" help:"Lines above the table."`
-	Encoding  string `group:"Reading" placeholder:"NAME" help:"The text's encoding, if it is not UTF-8."`
+	Header    string `group:"Reading" enum:",yes,no" default:"" placeholder:"ANSWER" help:"Whether the first row names the columns: yes or no."`
+	Skip      uint16 `group:"Reading" placeholder:"N" help:"How many lines stand above the table."`
+	Encoding  string `group:"Reading" placeholder:"NAME" help:"The text's encoding, such as latin1, if it is not UTF-8."`
 }
 
 func (f formatFlags) format() (table.Format, error) {
@@ -53,7 +41,7 @@ func (f formatFlags) format() (table.Format, error) {
 type labelFlags struct {
 	Target  []string `group:"Columns" placeholder:"COLUMN" help:"The columns to predict, by name or by number from 1."`
 	Targets string   `group:"Columns" placeholder:"FILE" help:"A file of the targets, with a row for each row of the data."`
-	Weights string   `group:"Columns" placeholder:"COLUMN" help:"The rows' weights. It may also be a file."`
+	Weights string   `group:"Columns" placeholder:"COLUMN|FILE" help:"The rows' weights."`
 	formatFlags
 }
 
@@ -63,9 +51,9 @@ func (f labelFlags) files(data string) (tabular.Files, error) {
 }
 
 type predictCmd struct {
-	Model         string   `arg:"" help:"A model from fit, or from svm-train."`
-	Data          string   `arg:"" help:"A CSV, TSV, .npy or LIBSVM file."`
-	Output        string   `short:"o" default:"-" placeholder:"OUT" help:"Where to write: CSV, or by its ending .tsv or .npy."`
+	Model         string   `arg:"" help:"A model from fit, or from LIBSVM's svm-train."`
+	Data          string   `arg:"" help:"A CSV, TSV, .npy or LIBSVM file; - is standard input."`
+	Output        string   `short:"o" default:"-" placeholder:"FILE" help:"Where to write: CSV, or by its ending .tsv or .npy. The default is standard output."`
 	Keep          []string `placeholder:"COLUMN" help:"Columns of the data to copy beside the predictions, such as ids."`
 	Decisions     bool     `help:"Add a classifier's decision values."`
 	Probabilities bool     `help:"Add the probability of each class."`
@@ -80,9 +68,6 @@ func (c *predictCmd) Run(s *cli.Session) error {
 		p.Delimiter = '\t'
 	}
 	p.Array = strings.Contains(name, ".npy.")
-	if s.JSON && c.Output == job.Stdio {
-		return job.UsageError("--json prints a summary, so give -o for the predictions")
-	}
 	var err error
 	if p.Format, err = c.format(); err != nil {
 		return err
@@ -107,9 +92,9 @@ func (c *predictCmd) Run(s *cli.Session) error {
 }
 
 type evalCmd struct {
-	Model string `arg:"" help:"A model from fit, or from svm-train."`
-	Data  string `arg:"" help:"A CSV, TSV, .npy or LIBSVM file."`
-	Plot  string `placeholder:"F.png" help:"Draw predicted against actual."`
+	Model string `arg:"" help:"A model from fit, or from LIBSVM's svm-train."`
+	Data  string `arg:"" help:"A CSV, TSV, .npy or LIBSVM file; - is standard input."`
+	Plot  string `placeholder:"FILE" help:"Draw predicted against actual: .png, .svg or .pdf."`
 	cli.ReportFlag
 	labelFlags
 }
@@ -119,7 +104,7 @@ func (c *evalCmd) Run(s *cli.Session) error {
 	if err != nil {
 		return err
 	}
-	page, err := c.OpenReport(s, "krrbatch eval", append(files.Paths(), c.Model), c.Plot)
+	page, err := c.OpenReport(s, append(files.Paths(), c.Model))
 	if err != nil {
 		return err
 	}
@@ -150,33 +135,39 @@ func (c *evalCmd) Run(s *cli.Session) error {
 
 // printEvaluation prints the overall figures, and then a table by target or by class.
 func printEvaluation(s *cli.Session, e tabular.Evaluation) error {
-	w := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	overall, verdicts := withoutConfusion(e), e.Verdicts
+	if err := cli.Print(s, overall); err != nil {
+		return err
+	}
+	w := cli.NewTable()
 	for k, target := range e.ByTarget {
 		if k == 0 {
 			fmt.Fprintln(w, "\ntarget\trmse\tmae\tr2")
 		}
-		r2 := "none"
-		if target.R2 != nil {
-			r2 = fmt.Sprintf("%.7g", *target.R2)
-		}
-		fmt.Fprintf(w, "%s\t%.7g\t%.7g\t%s\n", target.Name, target.RMSE, target.MAE, r2)
+		fmt.Fprintf(w, "%s\t%.7g\t%.7g\t%s\n", target.Name, target.RMSE, target.MAE, cli.Optional("%.7g", target.R2, "none"))
 	}
-	if v := e.Verdicts; v != nil {
-		fmt.Fprintf(w, "\nactual \\ predicted\t%s\n", strings.Join(v.Classes, "\t"))
-		for class, counts := range v.Confusion {
-			fmt.Fprintf(w, "%s\t%s\n", v.Classes[class], strings.ReplaceAll(strings.Trim(fmt.Sprint(counts), "[]"), " ", "\t"))
+	if verdicts != nil {
+		fmt.Fprintf(w, "\nactual \\ predicted\t%s\n", strings.Join(verdicts.Classes, "\t"))
+		for class, counts := range verdicts.Confusion {
+			fmt.Fprintf(w, "%s\t%s\n", verdicts.Classes[class], strings.ReplaceAll(strings.Trim(fmt.Sprint(counts), "[]"), " ", "\t"))
 		}
-		v.Classes, v.Confusion = nil, nil
-	}
-	if err := cli.Print(s, e.Metrics); err != nil {
-		return err
 	}
 	return w.Flush()
 }
 
+// withoutConfusion returns the figures that fit on a line each.
+func withoutConfusion(e tabular.Evaluation) learn.Metrics {
+	if e.Verdicts != nil {
+		verdicts := *e.Verdicts
+		verdicts.Classes, verdicts.Confusion = nil, nil
+		e.Verdicts = &verdicts
+	}
+	return e.Metrics
+}
+
 type exportCmd struct {
-	Model  string `arg:"" help:"A model from fit, or from svm-train."`
-	Output string `short:"o" required:"" placeholder:"OUT" help:"Where to write: our format if it ends in .krr, and otherwise LIBSVM's."`
+	Model  string `arg:"" help:"A model from fit, or from LIBSVM's svm-train."`
+	Output string `short:"o" required:"" placeholder:"FILE" help:"Where to write: our format if it ends in .krr, and otherwise LIBSVM's."`
 }
 
 func (c *exportCmd) Run(s *cli.Session) error {

@@ -7,52 +7,45 @@ import (
 	"github.com/markern/markern/cmd/internal/cli"
 	"github.com/markern/markern/compute/container"
 	"github.com/markern/markern/compute/job"
-	"github.com/markern/markern/compute/kernel"
 	"github.com/markern/markern/compute/learn"
 	"github.com/markern/markern/compute/nextword"
 	"github.com/markern/markern/compute/plot"
+	"github.com/markern/markern/compute/solve"
 	"github.com/markern/markern/compute/text"
 	"github.com/markern/markern/compute/textkernel"
 )
 
-func init() {
-	modelKinds = append(modelKinds, modelKind{textkernel.Kind, func(s *cli.Session, f *container.File) error {
-		model, err := textkernel.Load(f)
-		if err != nil {
-			return err
-		}
-		defer model.Close()
-		return cli.Print(s, model.Info())
-	}})
-}
-
 type textCmd struct {
-	Fit      textFitCmd      `cmd:"" help:"Fit a kernel model of the next word."`
-	Eval     textEvalCmd     `cmd:"" help:"Judge models on test text."`
-	Score    textScoreCmd    `cmd:"" help:"Score each document."`
-	Next     textNextCmd     `cmd:"" help:"List the most probable next words."`
-	Generate textGenerateCmd `cmd:"" help:"Continue a prompt."`
+	Fit      textFitCmd      `cmd:"" help:"Fit a kernel model of the next word." example:"text fit corpus.txt --vectors vectors.bin --tokens words --lowercase --centers 256 -o model.krr"`
+	Score    textScoreCmd    `cmd:"" help:"Score documents, or filter them by perplexity." example:"text score model.krr test.txt --summary"`
+	Eval     textEvalCmd     `cmd:"" help:"Judge a model's predictions on test text." example:"text eval model.krr test.txt"`
+	Next     textNextCmd     `cmd:"" help:"List the most probable next words." example:"text next model.krr 'the rays of' --top 5"`
+	Generate textGenerateCmd `cmd:"" help:"Continue a prompt." example:"text generate model.krr 'the rays of' --length 30 --temperature 0.8"`
 }
 
 type textFitCmd struct {
-	Text   []string `arg:"" help:"Text or token streams."`
+	Text   []string `arg:"" help:"Text or token streams; - is standard input."`
 	Output string   `short:"o" required:"" placeholder:"FILE" help:"The model to write."`
 	Plot   string   `placeholder:"FILE" help:"Draw a descent's loss curves: .png, .svg or .pdf."`
 	cli.ReportFlag
 
 	Vectors        string      `group:"Next word" placeholder:"FILE" help:"Word vectors. By default they are trained on the text."`
-	Validation     []string    `group:"Next word" placeholder:"TEXT" sep:"none" help:"Text on which to choose settings. By default some is held out where it is needed."`
+	Validation     []string    `group:"Next word" placeholder:"FILE" sep:"none" help:"Choose the settings on this held-out text. By default some of the training text is held out where it is needed."`
 	ValidationDocs text.Ranges `group:"Next word" placeholder:"A:B" help:"Validate on these documents of --validation or, without it, of the training text."`
-	Mix            string      `group:"Next word" placeholder:"MODEL" help:"Interpolate with this n-gram model, which has not seen the validation text."`
-	Context        *int        `group:"Next word" placeholder:"K" help:"How many words the kernel sees; by default 6."`
-	Aggregate      string      `group:"Next word" placeholder:"A" help:"How their vectors are joined: mean, decay or concat. The default is concat with a decay."`
-	Decay          *float64    `group:"Next word" placeholder:"G" help:"How much less each earlier word weighs."`
-	Inputs         string      `group:"Next word" placeholder:"C" help:"What stands for a context word: embedding (the default) or onehot."`
-	Outputs        string      `group:"Next word" placeholder:"C" help:"What stands for the next word: onehot, or embedding under the square loss."`
-	OOV            string      `group:"Next word" name:"oov" enum:"unk,drop,skip" default:"unk" help:"Words outside the vocabulary are predicted as <unk> (unk), deleted (drop), or skipped with their windows (skip)."`
+	Mix            string      `group:"Next word" placeholder:"FILE" help:"Interpolate with this n-gram model, which has not seen the validation text."`
+	Context        *int        `group:"Next word" placeholder:"K" help:"How many words the kernel sees. The default is 6."`
+	Aggregate      string      `group:"Next word" placeholder:"HOW" enum:",mean,decay,concat" default:"" help:"How the context's vectors are joined: mean, decay or concat. The default is concat with a decay."`
+	Decay          *float64    `group:"Next word" placeholder:"G" help:"Each earlier word weighs G times the next. By default trial fits choose it, or else it is 0.5."`
+	Inputs         string      `group:"Next word" placeholder:"CODING" enum:",embedding,onehot" default:"" help:"What stands for a context word: embedding (the default) or onehot."`
+	Outputs        string      `group:"Next word" placeholder:"CODING" enum:",embedding,onehot" default:"" help:"What stands for the next word: onehot, or embedding under the square loss."`
 	MaxSamples     int         `group:"Next word" placeholder:"N" help:"Train on the first N positions only."`
 	Temperature    float64     `group:"Next word" placeholder:"T" help:"Under the square loss, probabilities are the softmax of the scores over T. By default they are calibrated."`
-	FitFlags
+	cli.OOVFlag
+
+	Kernel   string `group:"Model" placeholder:"KIND" enum:"polynomial,poly,gaussian,rbf,laplacian,linear,affine" default:"polynomial" help:"polynomial or poly (the default), gaussian or rbf, laplacian, linear or affine."`
+	Loss     string `group:"Model" placeholder:"KIND" enum:",logistic,square" default:"" help:"logistic or square. The default is logistic, unless a penalty, a solver or --outputs asks for ridge regression."`
+	Solver   string `group:"Solver" placeholder:"KIND" enum:",auto,sgd,primal,cholesky,cg,nystrom,descent" default:"" help:"auto (the default), sgd, primal, cholesky, cg, nystrom or descent. Without a penalty, the logistic loss takes sgd."`
+	fitFlags `set:"gamma=The default follows the kernel." set:"penalty=The default model stops early instead." set:"degree=2" set:"coef0=0.5" set:"epochs=20 for sgd, and else 2000" set:"patience=1 for sgd, and else 200" set:"rate=0.5 for sgd, and else 0.9"`
 	cli.CorpusFlags
 }
 
@@ -71,19 +64,11 @@ func (c *textFitCmd) settings(s *cli.Session) (o textkernel.Options, err error) 
 	if c.Context != nil && o.Context == 0 || c.Decay != nil && o.Decay == 0 {
 		return o, job.UsageError("--context and --decay must be above zero")
 	}
-	if o.Learn, err = c.options(s, kernel.Polynomial); err != nil {
+	if o.Learn, err = c.options(s, choices{c.Kernel, c.Loss, c.Solver}, textkernel.Quadratic); err != nil {
 		return o, err
 	}
-	if spec := &o.Learn.Kernel; spec.Kind == kernel.Polynomial {
-		if c.Degree == 0 {
-			spec.Degree = textkernel.Quadratic.Degree
-		}
-		if c.Coef0 == nil {
-			spec.Coef = textkernel.Quadratic.Coef
-		}
-	}
-	if c.Plot != "" && !o.Descends() {
-		return o, job.UsageError("--plot draws the loss curves of --solver descent, or of the default logistic model")
+	if (c.Plot != "" || o.Learn.Schedule != solve.Schedule{}) && !o.Descends() {
+		return o, job.UsageError("--plot, --epochs, --patience, --rate and --batch need --solver descent, or the default logistic model")
 	}
 	return o, o.Check()
 }
@@ -94,7 +79,7 @@ func (c *textFitCmd) Run(s *cli.Session) error {
 		return err
 	}
 	inputs := options.Files(c.Text...)
-	page, err := c.OpenReport(s, "krrbatch text fit", inputs, c.Output, c.Plot)
+	page, err := c.OpenReport(s, inputs)
 	if err != nil {
 		return err
 	}

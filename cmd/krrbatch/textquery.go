@@ -2,9 +2,7 @@ package main
 
 import (
 	"fmt"
-	"os"
 	"slices"
-	"text/tabwriter"
 
 	"github.com/markern/markern/cmd/internal/cli"
 	"github.com/markern/markern/compute/job"
@@ -69,7 +67,7 @@ type textEvalCmd struct {
 	textModelArg
 	cli.EvalArgs
 	cli.ReportFlag
-	Beside []string `placeholder:"MODEL" sep:"none" help:"Judge this kernel or n-gram model too, on the same positions. It may be repeated."`
+	Beside []string `placeholder:"FILE" sep:"none" help:"Judge this kernel or n-gram model too, on the same positions. It may be repeated."`
 	Parts  bool     `help:"Judge the two parts of a mixed model too."`
 }
 
@@ -81,7 +79,7 @@ type judged struct {
 }
 
 func (c *textEvalCmd) Run(s *cli.Session) error {
-	page, err := c.OpenReport(s, "krrbatch text eval", c.Files(append([]string{c.Model}, c.Beside...)...))
+	page, err := c.OpenReport(s, c.Files(append([]string{c.Model}, c.Beside...)...))
 	if err != nil {
 		return err
 	}
@@ -115,13 +113,10 @@ func (c *textEvalCmd) Run(s *cli.Session) error {
 			Models []judged `json:"models"`
 		}{rows[0].Metrics, rows})
 	}
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	table := cli.NewTable()
 	fmt.Fprintln(table, "model\tpositions\tperplexity\ttop1\ttop3\ttop5\tmajority\tunknown")
 	for _, r := range rows {
-		perplexity := "infinite"
-		if r.Perplexity != nil {
-			perplexity = fmt.Sprintf("%.2f", *r.Perplexity)
-		}
+		perplexity := cli.Optional("%.2f", r.Perplexity, "infinite")
 		fmt.Fprintf(table, "%s\t%d\t%s\t%.4f\t%.4f\t%.4f\t%.4f\t%.4f\n", r.Model, r.Positions, perplexity, r.Top1, r.Top3, r.Top5, r.Majority, r.Unknown)
 	}
 	return table.Flush()
@@ -134,8 +129,8 @@ func (c *textEvalCmd) judge(s *cli.Session, rows []judged) (err error) {
 	}
 	args, first := c.EvalArgs, rows[0].predictor.Lexicon()
 	for _, r := range rows {
-		if c.Window == 0 {
-			args.Window = max(args.Window, uint8(r.predictor.Context()))
+		if c.Context == 0 {
+			args.Context = max(args.Context, uint8(r.predictor.Context()))
 		}
 		own := r.predictor.Lexicon()
 		if own.Settings != first.Settings || own.Vocabulary.Len() != first.Vocabulary.Len() || slices.Contains(own.Vocabulary.Translate(first.Vocabulary)[text.FirstWord:], text.Unknown) {

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"text/tabwriter"
 
 	"github.com/markern/markern/cmd/internal/cli"
 	"github.com/markern/markern/compute/embed"
@@ -14,22 +13,22 @@ import (
 )
 
 type vectorsCmd struct {
-	Train   vectorsTrainCmd `cmd:"" help:"Train word vectors, as word2vec does."`
-	Similar similarCmd      `cmd:"" help:"List the words nearest to each word."`
-	Analogy analogyCmd      `cmd:"" help:"A is to B as C is to what?"`
-	Eval    vectorsEvalCmd  `cmd:"" help:"Score vectors on similarity and analogy sets."`
+	Train   vectorsTrainCmd `cmd:"" help:"Train word vectors, as word2vec does. Here --min-count defaults to 5." example:"vectors train corpus.txt --tokens words --lowercase --dim 50 -o vectors.bin"`
+	Similar similarCmd      `cmd:"" help:"List the words nearest to each word." example:"vectors similar vectors.bin light rays --top 5"`
+	Analogy analogyCmd      `cmd:"" help:"List the words that are to C as B is to A." example:"vectors analogy vectors.bin ray rays angle"`
+	Eval    vectorsEvalCmd  `cmd:"" help:"Score vectors on similarity and analogy sets." example:"vectors eval vectors.bin similarities.tsv"`
 }
 
 type vectorsTrainCmd struct {
-	Text     []string `arg:"" help:"Text or token streams."`
+	Text     []string `arg:"" help:"Text or token streams; - is standard input."`
 	Output   string   `short:"o" required:"" placeholder:"FILE" help:"The vectors: word2vec's binary format for a name in .bin, and otherwise its text format."`
-	Method   string   `enum:"cbow,skipgram" default:"cbow" help:"cbow or skipgram."`
-	Dim      int      `default:"100" help:"Dimensions of a vector."`
-	Window   int      `default:"5" help:"The most context words on either side."`
+	Method   string   `placeholder:"KIND" enum:"cbow,skipgram" default:"cbow" help:"cbow (the default) or skipgram."`
+	Dim      int      `placeholder:"N" default:"100" help:"Dimensions of a vector. The default is ${default}."`
+	Window   int      `placeholder:"N" default:"5" help:"The most context words on either side. The default is ${default}."`
 	Epochs   int      `placeholder:"N" help:"Passes over the text. The default is 5, and more for under 20 million tokens."`
-	Negative int      `default:"5" help:"Noise words for each position."`
-	Sample   float64  `default:"0.001" help:"Thin out the words more frequent than this share; 0 keeps all."`
-	Rate     float64  `default:"0.025" help:"The first step size."`
+	Negative int      `placeholder:"N" default:"5" help:"Noise words for each position. The default is ${default}."`
+	Sample   float64  `placeholder:"SHARE" default:"0.001" help:"Thin out the words more frequent than this share; 0 keeps all. The default is ${default}."`
+	Rate     float64  `placeholder:"R" default:"0.025" help:"The first step size. The default is ${default}."`
 	cli.CorpusFlags
 }
 
@@ -70,18 +69,18 @@ func (c *vectorsTrainCmd) Run(s *cli.Session) error {
 
 // vectorsArgs name the vectors that a command reads.
 type vectorsArgs struct {
-	Vectors string `arg:"" help:"Word vectors: word2vec's text or binary format, GloVe's, or fastText's .vec."`
-	Limit   uint32 `placeholder:"N" help:"Use only the first N words, which are the most frequent."`
+	Vectors  string `arg:"" help:"Word vectors: word2vec's text or binary format, GloVe's, or fastText's .vec."`
+	MaxVocab uint32 `aliases:"limit" placeholder:"N" help:"Use only the first N words, which are the most frequent."`
 }
 
 func (a vectorsArgs) read(s *cli.Session) (*embed.Vectors, error) {
-	vectors, _, err := embed.Read(s.Ctx, s.Env, a.Vectors, int(a.Limit))
+	vectors, _, err := embed.Read(s.Ctx, s.Env, a.Vectors, int(a.MaxVocab))
 	return vectors, err
 }
 
 type nearestArgs struct {
 	vectorsArgs
-	Top uint32 `default:"10" placeholder:"N" help:"How many words to list."`
+	Top uint32 `default:"10" placeholder:"N" help:"How many words to list. The default is ${default}."`
 }
 
 func (a nearestArgs) nearest(s *cli.Session, queries ...embed.Query) ([][]embed.Neighbour, error) {
@@ -147,7 +146,7 @@ func (c *analogyCmd) Run(s *cli.Session) error {
 
 type vectorsEvalCmd struct {
 	vectorsArgs
-	Sets []string `arg:"" help:"Rows of two words and their similarity, or of four words."`
+	Sets []string `arg:"" help:"Files whose rows are two words and their similarity, or the four words of an analogy."`
 }
 
 func (c *vectorsEvalCmd) Run(s *cli.Session) error {
@@ -168,13 +167,8 @@ func (c *vectorsEvalCmd) Run(s *cli.Session) error {
 	if s.JSON {
 		return cli.Print(s, map[string][]embed.Score{"sets": scores})
 	}
-	figure := func(x *float64) string {
-		if x == nil {
-			return "-"
-		}
-		return fmt.Sprintf("%.4f", *x)
-	}
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	figure := func(x *float64) string { return cli.Optional("%.4f", x, "-") }
+	table := cli.NewTable()
 	fmt.Fprintln(table, "set\titems\tknown\taccuracy\tspearman\tpearson")
 	for _, r := range scores {
 		fmt.Fprintf(table, "%s\t%d\t%d\t%s\t%s\t%s\n", r.Set, r.Items, r.Known, figure(r.Accuracy), figure(r.Spearman), figure(r.Pearson))

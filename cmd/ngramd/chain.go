@@ -16,12 +16,12 @@ type chainCmd struct {
 	Inputs []string `arg:"" name:"input" help:"A count file, an unsmoothed model, a matrix, a list of edges, or sequences."`
 	Top    *uint32  `placeholder:"N" help:"How many entries each list has; 0 is all. The default is 20, and all under --json."`
 
-	As           string `group:"Chain" enum:",matrix,edges,sequences" default:"" placeholder:"LAYOUT" help:"matrix, edges or sequences. By default a .csv or .tsv file is one of the first two."`
+	Layout       string `group:"Chain" name:"format" aliases:"as" enum:",matrix,edges,sequences" default:"" placeholder:"LAYOUT" help:"What the input holds: matrix, edges or sequences. By default a .csv or .tsv file is one of the first two."`
 	Order        uint8  `group:"Chain" placeholder:"N" help:"States have N-1 symbols. The default is that of the count file, or else 2."`
-	Weights      bool   `group:"Chain" help:"The entries are weights: divide each row by its sum."`
-	EqualWeights bool   `group:"Chain" help:"Give all the transitions of a state the same probability."`
-	Ends         string `group:"Chain" enum:"restart,absorb" default:"restart" help:"What the end of a sequence does: restart or absorb."`
-	MaxSweeps    uint32 `group:"Chain" placeholder:"N" help:"Give up an iteration after this many sweeps; by default 10000."`
+	Weights      bool   `group:"Chain" xor:"entries" help:"The entries are weights: divide each row by its sum."`
+	EqualWeights bool   `group:"Chain" xor:"entries" help:"Give all the transitions of a state the same probability."`
+	Ends         string `group:"Chain" placeholder:"HOW" enum:"restart,absorb" default:"restart" help:"What the end of a sequence does: restart (the default) or absorb."`
+	MaxSweeps    uint32 `group:"Chain" placeholder:"N" help:"Give up an iteration after this many sweeps. The default is 10000."`
 
 	From     *string  `group:"Questions" placeholder:"STATE" help:"Where the chain starts. From a transient state, also list absorption and expected visits."`
 	To       []string `group:"Questions" placeholder:"STATE" sep:"none" help:"Give the probability and expected time of hitting this state, or any of several: from --from, or else from every state."`
@@ -31,6 +31,8 @@ type chainCmd struct {
 	kernelFlags
 	cli.CorpusFlags
 }
+
+const maxPassageSteps = 10_000_000
 
 // inquiry is a chain command at work.
 type inquiry struct {
@@ -45,7 +47,7 @@ type inquiry struct {
 }
 
 func (c *chainCmd) options() markov.Options {
-	options := markov.Options{Layout: markov.Layout(c.As), Absorb: c.Ends == "absorb", Counting: ngram.Options{Order: int(c.Order), Text: c.Options()}}
+	options := markov.Options{Layout: markov.Layout(c.Layout), Absorb: c.Ends == "absorb", Counting: ngram.Options{Order: int(c.Order), Text: c.Options()}}
 	if c.EqualWeights {
 		options.Entries = markov.Equal
 	} else if c.Weights {
@@ -61,29 +63,39 @@ func (c *chainCmd) Run(s *cli.Session) error {
 	} else if s.JSON {
 		q.top = math.MaxInt
 	}
-	if err := c.checkKernel(); err != nil {
+	if c.Kernel != nil && len(c.Kernel) != 2 {
+		return job.UsageError("give --kernel twice, once for each state")
+	} else if c.To != nil && c.Steps > maxPassageSteps {
+		return job.UsageError(fmt.Sprintf("with --to there is a row for each step, so --steps may be at most %d", maxPassageSteps))
+	}
+	drawing, err := c.create(s, c.DOT)
+	if err != nil {
 		return err
+	} else if drawing != nil {
+		defer drawing.Close()
 	}
-	outputs := map[string]*job.Output{}
-	for _, path := range []string{c.DOT, c.KernelMatrix} {
-		if path == "" {
-			continue
-		} else if path == job.Stdio {
-			return job.UsageError("the analysis goes to standard output, so give --dot and --kernel-matrix a file")
-		}
-		out, err := job.Create(s.Env, path, append(c.Options().Files(c.Inputs...), c.KernelRows, c.KernelColumns)...)
-		if err != nil {
-			return err
-		}
-		defer out.Close()
-		outputs[path] = out
+	matrix, err := c.create(s, c.KernelMatrix)
+	if err != nil {
+		return err
+	} else if matrix != nil {
+		defer matrix.Close()
 	}
-	var err error
 	if q.chain, err = markov.Open(s.Ctx, s.Env, c.Inputs, c.options()); err != nil {
 		return err
 	}
 	defer q.chain.Close()
-	return q.answer(outputs[c.DOT], outputs[c.KernelMatrix])
+	return q.answer(drawing, matrix)
+}
+
+// create opens an output that may not have been asked for, and is then nil.
+func (c *chainCmd) create(s *cli.Session, path string) (*job.Output, error) {
+	switch path {
+	case "":
+		return nil, nil
+	case job.Stdio:
+		return nil, job.UsageError("the analysis goes to standard output, so give --dot and --kernel-matrix a file")
+	}
+	return job.Create(s.Env, path, append(c.Options().Files(c.Inputs...), c.KernelRows, c.KernelColumns)...)
 }
 
 func (q *inquiry) answer(drawing, matrix *job.Output) error {

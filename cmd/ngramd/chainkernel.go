@@ -14,22 +14,13 @@ type kernelFlags struct {
 	Kernel        []string `group:"Transition kernel" placeholder:"STATE" sep:"none" help:"Given twice, compare the transitions of two states."`
 	Similar       *string  `group:"Transition kernel" placeholder:"STATE" help:"List the states whose transitions are most like this one's."`
 	KernelMatrix  string   `group:"Transition kernel" placeholder:"FILE" help:"Write the kernel's matrix, as CSV or .npy, for krrbatch --kernel precomputed."`
-	KernelRows    string   `group:"Transition kernel" placeholder:"FILE" help:"The states of its rows, one on each line. The default is all."`
-	KernelColumns string   `group:"Transition kernel" placeholder:"FILE" help:"The states of its columns. The default is those of the rows."`
-	Normalize     bool     `group:"Transition kernel" aliases:"normalise" help:"Use the normalised kernel for --similar and --kernel-matrix, which is 1 for equal rows."`
+	KernelRows    string   `group:"Transition kernel" placeholder:"FILE" needs:"kernel-matrix" help:"The states of the matrix's rows, one on each line. The default is all."`
+	KernelColumns string   `group:"Transition kernel" placeholder:"FILE" needs:"kernel-matrix" help:"The states of the matrix's columns. The default is those of the rows."`
+	Normalize     bool     `group:"Transition kernel" aliases:"normalise" needs:"similar kernel-matrix" help:"Use the normalised kernel, which is 1 for equal rows, for --similar and --kernel-matrix."`
 }
 
 // maxKernelStates keeps the matrix of a whole chain within what a kernel solver takes.
 const maxKernelStates = 50_000
-
-func (f kernelFlags) checkKernel() error {
-	if f.Kernel != nil && len(f.Kernel) != 2 {
-		return job.UsageError("give --kernel twice, once for each state")
-	} else if f.KernelMatrix == "" && f.KernelRows+f.KernelColumns != "" {
-		return job.UsageError("--kernel-rows and --kernel-columns need --kernel-matrix")
-	}
-	return nil
-}
 
 // compare answers the questions about the transition kernel.
 func (q *inquiry) compare(matrix *job.Output) error {
@@ -87,7 +78,7 @@ func (q *inquiry) listed(path string, others []markov.State) ([]markov.State, er
 }
 
 func (q *inquiry) readStates(path string) (states []markov.State, err error) {
-	in, err := job.Open(path)
+	in, err := job.OpenSmall(path)
 	if err != nil {
 		return nil, err
 	}

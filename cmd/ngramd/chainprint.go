@@ -116,14 +116,6 @@ func shown(name string) string {
 	return name
 }
 
-// number spells x, or what stands for nil.
-func number(x *float64, none string) string {
-	if x == nil {
-		return none
-	}
-	return fmt.Sprintf("%.7g", *x)
-}
-
 // printTable writes a heading and a line for each row, if there are any. Both have tabs between their cells.
 func printTable[T any](out *bufio.Writer, heading string, rows []T, line func(k int, row T) string) {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
@@ -146,7 +138,7 @@ func (r *chainResult) print(s *cli.Session) error {
 	printTable(out, "class\tkind\tsize\tperiod\tresidual\tentropy rate\tfirst state", r.Classes, func(k int, c classResult) string {
 		solved := "\t"
 		if c.solution != nil {
-			solved = fmt.Sprintf("%.2g\t%s", c.Residual, number(c.EntropyRate, "not converged"))
+			solved = fmt.Sprintf("%.2g\t%s", c.Residual, cli.Optional("%.7g", c.EntropyRate, "not converged"))
 		}
 		return fmt.Sprintf("%d\t%s\t%d\t%d\t%s\t%s", k+1, c.Kind, c.Size, c.Period, solved, shown(c.States[0]))
 	})
@@ -158,7 +150,7 @@ func (r *chainResult) print(s *cli.Session) error {
 		}
 	}
 	printTable(out, "from\thitting probability\texpected time", r.Hitting, func(_ int, h hitting) string {
-		return fmt.Sprintf("%s\t%.7g\t%s", shown(h.From), h.Probability, number(h.Time, "infinite"))
+		return fmt.Sprintf("%s\t%.7g\t%s", shown(h.From), h.Probability, cli.Optional("%.7g", h.Time, "infinite"))
 	})
 	list := func(heading string, entries byState) {
 		printTable(out, heading, entries, func(_ int, e entry) string { return fmt.Sprintf("%s\t%.7g", shown(e.state), e.value) })

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"reflect"
 
 	"github.com/markern/markern/cmd/internal/cli"
 	"github.com/markern/markern/compute/job"
@@ -13,7 +14,7 @@ import (
 
 // rewriteFlags are those of the commands that read models and write one.
 type rewriteFlags struct {
-	Output string `short:"o" required:"" placeholder:"FILE" help:"Where to write the result."`
+	Output string `short:"o" required:"" placeholder:"FILE" help:"Where to write. A model is ARPA if the name holds .arpa, or is -."`
 	storageFlags
 	cli.SettingsFlags
 }
@@ -50,24 +51,28 @@ type exportCmd struct {
 	File string `arg:"" help:"A count file, a model file or ARPA."`
 	rewriteFlags
 	Order   []int  `group:"Frequency list" placeholder:"N" help:"Only the n-grams of these lengths."`
-	AtLeast uint64 `group:"Frequency list" placeholder:"N" help:"Only those that occur this often."`
-	Top     uint32 `group:"Frequency list" placeholder:"N" help:"Only this many of each length."`
+	AtLeast uint64 `group:"Frequency list" placeholder:"N" help:"Only those that occur at least this often."`
+	Top     uint32 `group:"Frequency list" placeholder:"N" help:"Only this many of each length, the most frequent."`
 	Markers bool   `group:"Frequency list" help:"Also those with <s> or </s>."`
 	Raw     bool   `group:"Frequency list" help:"Put no apostrophe before text that a spreadsheet would take for a formula."`
 }
 
 func (c *exportCmd) Run(s *cli.Session) error {
-	return lm.Export(s.Ctx, s.Env, c.File, c.Output, lm.ExportOptions{
+	err := lm.Export(s.Ctx, s.Env, c.File, c.Output, lm.ExportOptions{
 		Settings: c.Settings(), Storage: c.storage(),
 		List: ngram.ListOptions{Orders: c.Order, AtLeast: c.AtLeast, Top: int64(c.Top), Markers: c.Markers, Raw: c.Raw},
 	})
+	if err != nil {
+		return err
+	}
+	return cli.Summarise(s, map[string]string{"output": c.Output})
 }
 
 type mixCmd struct {
 	Models []string `arg:"" name:"model" help:"Model files or ARPA."`
 	rewriteFlags
-	Weights []float64 `xor:"weights" placeholder:"0.7,0.3" help:"A weight for each model. The default is equal ones."`
-	Fit     []string  `xor:"weights" sep:"none" placeholder:"TEXT" help:"Fit the weights on this held-out text."`
+	Weights    []float64 `xor:"weights" placeholder:"W" help:"A weight for each model, as in 0.7,0.3. The default is equal ones."`
+	Validation []string  `xor:"weights" aliases:"fit" sep:"none" placeholder:"FILE" help:"Choose the weights on this held-out text. It may be repeated."`
 	cli.FormatFlags
 }
 
@@ -75,11 +80,14 @@ func (c *mixCmd) Run(s *cli.Session) error {
 	if len(c.Models) < 2 || c.Weights != nil && len(c.Weights) != len(c.Models) {
 		return job.UsageError("give at least two models and, with --weights, a weight for each")
 	}
+	if c.Validation == nil && !reflect.ValueOf(c.Format()).IsZero() {
+		return job.UsageError("the options for documents describe the text of --validation; give that too")
+	}
 	var summary struct {
 		Weights []float64 `json:"weights"`
 		NGrams  []int64   `json:"ngrams"`
 	}
-	err := c.rewrite(s, c.Models, text.Options{Format: c.Format()}.Files(c.Fit...), func(models []*lm.Backoff) (mixed *lm.Backoff, err error) {
+	err := c.rewrite(s, c.Models, text.Options{Format: c.Format()}.Files(c.Validation...), func(models []*lm.Backoff) (mixed *lm.Backoff, err error) {
 		if summary.Weights, err = c.weights(s, models); err != nil {
 			return nil, err
 		}
@@ -103,17 +111,17 @@ func (c *mixCmd) weights(s *cli.Session, models []*lm.Backoff) ([]float64, error
 	for i, m := range models {
 		predictors[i], equal[i] = m, 1/float64(len(models))
 	}
-	if c.Fit == nil {
+	if c.Validation == nil {
 		return equal, nil
 	}
-	return nextword.FitWeights(s.Ctx, s.Env, predictors, c.Fit, c.Format())
+	return nextword.FitWeights(s.Ctx, s.Env, predictors, c.Validation, c.Format())
 }
 
 type pruneCmd struct {
 	Model string `arg:"" help:"A model file or ARPA."`
 	rewriteFlags
-	Threshold float64 `placeholder:"1e-8" help:"Drop each row whose loss would raise perplexity by less than this share."`
-	Size      int64   `placeholder:"ROWS" help:"Keep at most this many rows, of all orders together."`
+	Threshold float64 `placeholder:"SHARE" help:"Drop each n-gram whose loss would raise perplexity by less than this share, such as 1e-8."`
+	Size      int64   `placeholder:"N" help:"Keep at most this many n-grams, of all orders together."`
 }
 
 func (c *pruneCmd) Run(s *cli.Session) error {

@@ -38,7 +38,7 @@ func (c *infoCmd) Run(s *cli.Session) error {
 	}
 	defer model.Close()
 	if c.Words {
-		return listWords(model.Lexicon().Vocabulary)
+		return listWords(s, model.Lexicon().Vocabulary)
 	}
 	if m, ok := model.(*lm.Markov); ok {
 		return describeCounts(s, m, ngram.Kind.Matches(in.Head))
@@ -64,7 +64,7 @@ func (c *infoCmd) describeStream(s *cli.Session, in *job.Input) error {
 	}
 	defer stream.Close()
 	if c.Words {
-		return listWords(stream.Vocabulary)
+		return listWords(s, stream.Vocabulary)
 	}
 	summary, err := stream.Summarise(s.Ctx)
 	if err != nil {
@@ -92,7 +92,14 @@ func describeCounts(s *cli.Session, m *lm.Markov, bare bool) (err error) {
 	return cli.Print(s, description)
 }
 
-func listWords(v *text.Vocabulary) error {
+func listWords(s *cli.Session, v *text.Vocabulary) error {
+	if s.JSON {
+		words := make([]string, v.Len())
+		for w := range words {
+			words[w] = string(v.Bytes(text.ID(w)))
+		}
+		return cli.Print(s, map[string][]string{"words": words})
+	}
 	out := bufio.NewWriter(os.Stdout)
 	for w := range text.ID(v.Len()) {
 		fmt.Fprintf(out, "%s\n", v.Bytes(w))
@@ -105,15 +112,7 @@ type verifyCmd struct {
 }
 
 func (c *verifyCmd) Run(s *cli.Session) error {
-	for _, path := range c.Files {
-		if err := verify(s, path); err != nil {
-			return err
-		}
-		if !s.JSON {
-			fmt.Printf("%s: ok\n", path)
-		}
-	}
-	return cli.Summarise(s, map[string]int{"verified": len(c.Files)})
+	return cli.Verify(s, c.Files, func(path string) error { return verify(s, path) })
 }
 
 // verify checks the checksums of a binary file. ARPA has none, so it is read instead.

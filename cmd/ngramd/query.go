@@ -57,7 +57,7 @@ type evalCmd struct {
 }
 
 func (c *evalCmd) Run(s *cli.Session) error {
-	page, err := c.OpenReport(s, "ngramd eval", c.Files(c.Model))
+	page, err := c.OpenReport(s, c.Files(c.Model))
 	if err != nil {
 		return err
 	}

@@ -1,7 +1,8 @@
-// Package cli is what ngramd and krrbatch share: common flags, progress, output and exit codes.
+// Package cli is what ngramd and krrbatch share: the parser, common flags and commands, progress, output and exit codes.
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/markern/markern/compute/job"
+	"github.com/markern/markern/compute/simd"
 )
 
 // Exit codes.
@@ -29,8 +31,6 @@ type Program struct {
 	Name, Description string
 	// Build gives what --version adds to the version, such as the vector level.
 	Build func() string
-	// Check reports a fault in the environment, before any command runs. It may be nil.
-	Check func() error
 }
 
 // Grammar is a kong grammar that embeds Common. Each command has a method Run(*Session) error.
@@ -43,56 +43,61 @@ type Session struct {
 	Seed uint64
 	JSON bool
 
-	flags *Common
+	flags   *Common
+	command string // such as "krrbatch text fit"
 }
 
 // Main parses the command line into grammar, runs the command and returns the exit code.
 func Main(program Program, grammar Grammar) int {
-	parser := kong.Must(grammar, kong.Name(program.Name), kong.Description(program.Description),
-		kong.ConfigureHelp(kong.HelpOptions{Compact: true, FlagsLast: true}), kong.Bind(program))
-	fail := func(code int, message string) int {
-		fmt.Fprintf(os.Stderr, "%s: %s\n", program.Name, strings.ReplaceAll(message, "\n", "; "))
-		return code
+	if err := simd.Err(); err != nil {
+		return program.fail(exitUsage, err.Error())
 	}
-	if program.Check != nil {
-		if err := program.Check(); err != nil {
-			return fail(exitUsage, err.Error())
-		}
+	command, err := parse(program.Parser(grammar), os.Args[1:])
+	if err == nil {
+		err = program.run(command, grammar.common())
 	}
-	command, err := parser.Parse(os.Args[1:])
-	if err != nil {
-		return fail(exitUsage, fmt.Sprintf("%v; see `%s --help`", err, program.Name))
-	}
-
-	ctx := untilSignal(func() { os.Exit(fail(exitFailed, errInterrupted.Error())) })
-	flags := grammar.common()
-	progress := newProgress(program.Name, flags.Quiet)
-	session := &Session{flags: flags, Ctx: ctx, Seed: flags.Seed, JSON: flags.JSON, Env: job.Env{
-		Threads: flags.Threads, Memory: int64(flags.Memory), Temp: flags.Temp, CheckpointEvery: flags.Checkpoint, Observer: progress,
-	}}
-	// The spare ones are for goroutines that wait on the disk, which would otherwise hold up a worker.
-	session.Env.Threads = session.Env.Workers()
-	runtime.GOMAXPROCS(session.Env.Threads + 4)
-	if flags.Memory > 0 {
-		debug.SetGCPercent(20) // the budget allows for little garbage
-	}
-	err = job.Guard(func() error { return command.Run(session) })
-	progress.close(err == nil)
 
 	var bug *job.PanicError
 	switch {
 	case err == nil, errors.Is(err, syscall.EPIPE): // a reader such as head has all that it wants
 		return 0
-	case ctx.Err() != nil:
-		return fail(exitFailed, errInterrupted.Error())
 	case errors.As(err, new(job.UsageError)):
-		return fail(exitUsage, err.Error())
+		return program.fail(exitUsage, fmt.Sprintf("%v; see `%s --help`", err, commandName(command)))
 	case errors.As(err, &bug) && os.Getenv("MARKERN_TRACE") != "":
 		os.Stderr.Write(bug.Stack)
 	case bug != nil:
-		return fail(exitFailed, err.Error()+"; please report it, with the output under MARKERN_TRACE=1")
+		return program.fail(exitFailed, err.Error()+"; please report it, with the output under MARKERN_TRACE=1")
 	}
-	return fail(exitFailed, err.Error())
+	return program.fail(exitFailed, err.Error())
+}
+
+func (p Program) run(command *kong.Context, flags *Common) error {
+	ctx := untilSignal(func() { os.Exit(p.fail(exitFailed, errInterrupted.Error())) })
+	progress := newProgress(p.Name, flags.Quiet)
+	env := job.Env{
+		Threads: flags.Threads, Memory: int64(flags.Memory), Temp: flags.Temp, CheckpointEvery: flags.Checkpoint,
+		Observer: progress, Ledger: &job.Ledger{StdoutTaken: flags.JSON},
+	}
+	env.Threads = env.Workers()
+	runtime.GOMAXPROCS(env.Threads + 4) // the spare ones wait on the disk, which would otherwise hold up a worker
+	if flags.Memory > 0 {
+		debug.SetGCPercent(20) // the budget allows for little garbage
+	}
+	err := job.Guard(func() error {
+		return command.Run(&Session{Ctx: ctx, Env: env, Seed: flags.Seed, JSON: flags.JSON, flags: flags, command: commandName(command)})
+	})
+	err = cmp.Or(env.Ledger.Err(), err)
+	progress.close(err == nil)
+	if err != nil && ctx.Err() != nil {
+		return errInterrupted
+	}
+	return err
+}
+
+// fail prints message on one line, and returns code.
+func (p Program) fail(code int, message string) int {
+	fmt.Fprintf(os.Stderr, "%s: %s\n", p.Name, strings.ReplaceAll(message, "\n", "; "))
+	return code
 }
 
 var errInterrupted = errors.New("interrupted; earlier outputs are untouched, and the same command carries on from its last checkpoint, if it saved one")

@@ -12,12 +12,12 @@ import (
 // ClusterFlags run a command as tasks on a cluster.
 type ClusterFlags struct {
 	Slurm        bool     `group:"Cluster" help:"Run as job arrays on Slurm, submitting only what is missing, and wait."`
-	Tasks        int      `group:"Cluster" default:"16" help:"Into how many tasks each step is split."`
+	Tasks        int      `group:"Cluster" placeholder:"N" default:"16" needs:"slurm detach print-scripts sbatch step" help:"Into how many tasks each step is split. The default is ${default}."`
 	Sbatch       []string `group:"Cluster" sep:"none" placeholder:"OPTION" help:"An option for sbatch, as in --sbatch=--partition=long. It may be repeated."`
-	Detach       bool     `group:"Cluster" help:"Submit and return. The same command without it waits."`
+	Detach       bool     `group:"Cluster" help:"Submit to Slurm and return. The same command with --slurm in its place waits."`
 	PrintScripts bool     `group:"Cluster" help:"Print the batch scripts, and submit nothing."`
-	Step         string   `group:"Cluster" placeholder:"NAME" help:"Run one task of this step here. The name list prints the steps and their tasks."`
-	Index        int      `group:"Cluster" placeholder:"N" help:"Which task of --step, from 0."`
+	Step         string   `group:"Cluster" placeholder:"NAME" help:"Run one task of this step here. With --step list, print the steps and their tasks."`
+	Index        int      `group:"Cluster" placeholder:"N" needs:"step" help:"Which task of --step, from 0."`
 }
 
 // Clustered tells whether the command should call RunPlan in place of doing the work itself.
@@ -79,7 +79,9 @@ func listSteps(s *Session, p cluster.Plan) error {
 		return err
 	}
 	for _, step := range p.Steps {
-		fmt.Printf("%s\t%d\n", step.Name, step.Tasks)
+		if _, err := fmt.Printf("%s\t%d\n", step.Name, step.Tasks); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -90,7 +92,9 @@ func printScripts(slurm cluster.Slurm) error {
 		if err != nil {
 			return err
 		}
-		fmt.Println(script)
+		if _, err := fmt.Println(script); err != nil {
+			return err
+		}
 	}
 	return nil
 }

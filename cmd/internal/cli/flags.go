@@ -2,27 +2,27 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 	"math"
-	"runtime/debug"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/alecthomas/kong"
 	"github.com/dustin/go-humanize"
 )
 
-// Common is the flags of every command.
+// Common is the flags of every command, and the commands that both programs have.
 type Common struct {
 	Threads    int           `group:"Common options" placeholder:"N" help:"Threads to use. The default is every CPU that the cgroup and Slurm allow."`
 	Memory     Size          `group:"Common options" placeholder:"SIZE" help:"Cap on resident memory, such as 4GiB. The default is three quarters of what is allowed."`
 	Temp       string        `group:"Common options" placeholder:"DIR" type:"existingdir" help:"Folder for scratch files. The default is the output's folder."`
-	Checkpoint time.Duration `group:"Common options" default:"30s" help:"How often a long job saves the state that it resumes from."`
-	Seed       uint64        `group:"Common options" default:"1" help:"Seed of every random choice."`
+	Checkpoint time.Duration `group:"Common options" placeholder:"TIME" default:"30s" help:"How often a long job saves the state that it resumes from. The default is ${default}."`
+	Seed       uint64        `group:"Common options" placeholder:"N" default:"1" help:"Seed of every random choice. The default is ${default}."`
 	Quiet      bool          `group:"Common options" short:"q" help:"Print only results, warnings and errors."`
 	JSON       bool          `group:"Common options" name:"json" help:"Print the result as one JSON object."`
 	Version    versionFlag   `group:"Common options" help:"Print the version and the code paths in use."`
+
+	Completion completionCmd `cmd:"" example:"completion bash > completion.bash" help:"Print the script that completes commands and options in a shell."`
+	Manual     manualCmd     `cmd:"" hidden:""`
 }
 
 func (c *Common) common() *Common { return c }
@@ -49,18 +49,5 @@ func (s *Size) UnmarshalText(text []byte) error {
 		return errors.New(strconv.Quote(string(text)) + " is not a size such as 512MiB or 4GiB")
 	}
 	*s = Size(n)
-	return nil
-}
-
-type versionFlag bool
-
-// BeforeReset is called by kong, ahead of its check for a command.
-func (versionFlag) BeforeReset(app *kong.Kong, program Program) error {
-	version := "(devel)"
-	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" {
-		version = build.Main.Version
-	}
-	fmt.Fprintf(app.Stdout, "%s %s, %s\n", program.Name, version, program.Build())
-	app.Exit(0)
 	return nil
 }

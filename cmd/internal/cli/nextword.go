@@ -13,7 +13,7 @@ import (
 // NextArgs is the command next of either program, after its model.
 type NextArgs struct {
 	Prompt string `arg:"" optional:"" help:"The words so far."`
-	Top    uint32 `default:"10" placeholder:"N" help:"How many words to list."`
+	Top    uint32 `default:"10" placeholder:"N" help:"How many words to list. The default is ${default}."`
 }
 
 // Suggest prints the most probable words after the prompt.
@@ -30,7 +30,8 @@ func (a NextArgs) Suggest(s *Session, p nextword.Predictor) error {
 	}
 	out := bufio.NewWriter(os.Stdout)
 	for _, c := range next {
-		if fmt.Fprintf(out, "%s\t%.6g", c.Word, c.Probability); c.Count > 0 {
+		fmt.Fprintf(out, "%s\t%.6g", c.Word, c.Probability)
+		if c.Count > 0 {
 			fmt.Fprintf(out, "\t%d", c.Count)
 		}
 		fmt.Fprintln(out)
@@ -41,8 +42,8 @@ func (a NextArgs) Suggest(s *Session, p nextword.Predictor) error {
 // GenerateArgs is the command generate of either program, after its model.
 type GenerateArgs struct {
 	Prompt      string   `arg:"" optional:"" help:"The words to start from."`
-	Length      uint32   `default:"100" placeholder:"N" help:"The most words to add to each sample."`
-	Samples     uint32   `default:"1" placeholder:"N" help:"How many samples to write, one on each line."`
+	Length      uint32   `default:"100" placeholder:"N" help:"The most words to add to each sample. The default is ${default}."`
+	Samples     uint32   `default:"1" placeholder:"N" help:"How many samples to write, one on each line. The default is ${default}."`
 	Greedy      bool     `xor:"temperature" help:"Always take the most probable word, with ties broken at random."`
 	Temperature *float64 `xor:"temperature" placeholder:"T" help:"Below 1 sharpens the distribution, and above 1 flattens it."`
 	TopK        *int     `placeholder:"K" help:"Sample among the K most probable words; 0 keeps all."`
@@ -57,7 +58,8 @@ type sample struct {
 
 // Generate prints samples that continue the prompt. Flags that are left out are taken from decoding.
 func (a GenerateArgs) Generate(s *Session, p nextword.Predictor, decoding nextword.Decoding) error {
-	if decoding.TopP = a.TopP; a.Greedy {
+	decoding.TopP = a.TopP
+	if a.Greedy {
 		decoding.Temperature = 0
 	}
 	if a.Temperature != nil {
@@ -104,7 +106,7 @@ func (a GenerateArgs) Generate(s *Session, p nextword.Predictor, decoding nextwo
 
 // OOVFlag says what becomes of unknown words.
 type OOVFlag struct {
-	OOV string `name:"oov" enum:"unk,drop,skip" default:"unk" help:"Unknown words are scored as <unk> (unk), deleted (drop), or skipped with every window that holds one (skip)."`
+	OOV string `name:"oov" placeholder:"HOW" enum:"unk,drop,skip" default:"unk" help:"Unknown words count as <unk> (unk, the default), or are deleted (drop), or skipped with every window that holds one (skip)."`
 }
 
 // EvalArgs is the command eval of either program, after its model.
@@ -112,10 +114,10 @@ type EvalArgs struct {
 	Texts []string `arg:"" name:"text" help:"Test text or token streams; - is standard input."`
 	FormatFlags
 	OOVFlag
-	Window uint8 `placeholder:"K" help:"Choose the positions as if the context had K words, to compare models on the same ones."`
+	Context uint8 `aliases:"window" placeholder:"K" help:"Choose the positions as if the context had K words, to compare models on the same ones."`
 }
 
 // Metrics judges p on the texts.
 func (a EvalArgs) Metrics(s *Session, p nextword.Predictor) (nextword.Metrics, error) {
-	return nextword.EvaluateFiles(s.Ctx, s.Env, p, a.Texts, a.Format(), nextword.EvalOptions{OOV: nextword.OOV(a.OOV), Window: int(a.Window)})
+	return nextword.EvaluateFiles(s.Ctx, s.Env, p, a.Texts, a.Format(), nextword.EvalOptions{OOV: nextword.OOV(a.OOV), Window: int(a.Context)})
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -15,7 +14,7 @@ import (
 
 // ReportFlag asks for a page about the run.
 type ReportFlag struct {
-	Report string `placeholder:"FILE.html" help:"Write a page about the run, with its results, pictures, times and memory."`
+	Report string `placeholder:"FILE" help:"Write an HTML page about the run, with its results, pictures, times and memory."`
 }
 
 // Reporting is a page in the making. A nil one writes nothing.
@@ -26,21 +25,20 @@ type Reporting struct {
 	recorder *report.Recorder
 }
 
-// OpenReport starts recording the session, before the work of a command that reads inputs and writes outputs.
+// OpenReport starts recording the session, before the work of a command that reads inputs.
 // It returns nil if no report is wanted.
-func (f ReportFlag) OpenReport(s *Session, command string, inputs []string, outputs ...string) (*Reporting, error) {
+func (f ReportFlag) OpenReport(s *Session, inputs []string) (*Reporting, error) {
 	if f.Report == "" {
 		return nil, nil
 	}
-	own, _ := filepath.Abs(f.Report)
-	if f.Report == job.Stdio || slices.ContainsFunc(outputs, func(path string) bool { other, _ := filepath.Abs(path); return other == own }) {
+	if f.Report == job.Stdio {
 		return nil, job.UsageError("--report needs a file of its own, such as report.html")
 	}
 	out, err := job.Create(s.Env, f.Report, inputs...)
 	if err != nil {
 		return nil, err
 	}
-	r := &Reporting{command, slices.DeleteFunc(slices.Clone(inputs), func(path string) bool { return path == "" }), out, report.Record(s.Env.Observer)}
+	r := &Reporting{s.command, slices.DeleteFunc(slices.Clone(inputs), func(path string) bool { return path == "" }), out, report.Record(s.Env.Observer)}
 	s.Env.Observer = r.recorder
 	return r, nil
 }

@@ -15,12 +15,12 @@ type ScoreArgs struct {
 	OOVFlag
 	Output        string   `short:"o" placeholder:"FILE" help:"Where to write the rows. The default is standard output, unless the summary goes there."`
 	Summary       bool     `help:"Print the totals and the quantiles of perplexity, in place of the rows."`
-	Words         bool     `help:"Write a row for each word."`
-	MinPerplexity *float64 `group:"Filter" placeholder:"X" help:"Write the documents themselves, those of at least this perplexity."`
-	MaxPerplexity *float64 `group:"Filter" placeholder:"X" help:"Likewise, those of at most this perplexity."`
-	MaxOOV        *float64 `group:"Filter" name:"max-oov" placeholder:"SHARE" help:"Likewise, those with at most this share of unknown words."`
+	Words         bool     `help:"Write a row for each word, in place of each document."`
+	MinPerplexity *float64 `group:"Filter" placeholder:"X" help:"Write the documents of at least this perplexity, in place of rows."`
+	MaxPerplexity *float64 `group:"Filter" placeholder:"X" help:"Write the documents of at most this perplexity."`
+	MaxOOV        *float64 `group:"Filter" name:"max-oov" placeholder:"SHARE" help:"Write the documents with at most this share of unknown words."`
 	Drop          bool     `group:"Filter" help:"Drop the documents within the limits, and write the others."`
-	Prefix        string   `placeholder:"TEXT" help:"Goes before the names of the fields that --jsonl adds to each record."`
+	Prefix        string   `placeholder:"STRING" needs:"jsonl" help:"Goes before the names of the fields that --jsonl adds to each record."`
 }
 
 // Scoring is a score command whose output is open.

@@ -8,7 +8,7 @@ import (
 
 // SettingsFlags are the text options that a model stores.
 type SettingsFlags struct {
-	Tokens    string `group:"Tokens" enum:",whitespace,words,letters,chars" default:"" placeholder:"KIND" help:"whitespace (the default), words, letters or chars."`
+	Tokens    string `group:"Tokens" enum:",whitespace,words,letters,chars" default:"" placeholder:"KIND" help:"What a token is: whitespace (the default) splits at white space; words takes runs of letters and digits; letters splits at white space and keeps only letters; chars takes each character."`
 	Pattern   string `group:"Tokens" placeholder:"REGEXP" help:"Tokens are its matches within each run between white space."`
 	Lowercase bool   `group:"Tokens" help:"Turn text to lower case."`
 	Stream    bool   `group:"Tokens" help:"Join the documents, with no <s> or </s>."`
@@ -22,8 +22,8 @@ func (f SettingsFlags) Settings() text.Settings {
 
 // FormatFlags say how the inputs hold documents. No model stores them.
 type FormatFlags struct {
-	Encoding  string      `group:"Documents" placeholder:"NAME" help:"The text's encoding, if it is not UTF-8."`
-	Invalid   string      `group:"Documents" enum:"error,replace" default:"error" help:"What bytes that do not decode become: error or replace."`
+	Encoding  string      `group:"Documents" placeholder:"NAME" help:"The text's encoding, such as latin1, if it is not UTF-8."`
+	Invalid   string      `group:"Documents" placeholder:"HOW" enum:"error,replace" default:"error" help:"What bytes that do not decode become: error (the default), or replace for U+FFFD."`
 	Separator string      `group:"Documents" placeholder:"STRING" help:"What ends a document, in place of a newline. It may hold \\n, \\r and \\t."`
 	JSONL     string      `group:"Documents" name:"jsonl" placeholder:"FIELD" help:"Each line is a JSON object, and this field is the document."`
 	Docs      text.Ranges `group:"Documents" placeholder:"A:B,C:D" help:"Only documents A to B-1 and C to D-1, numbered from 0."`
@@ -50,7 +50,7 @@ func (f FormatFlags) Format() text.Format {
 type CorpusFlags struct {
 	SettingsFlags
 	FormatFlags
-	MinCount uint64 `group:"Vocabulary" placeholder:"N" help:"Keep only the words that occur this often."`
+	MinCount uint64 `group:"Vocabulary" placeholder:"N" help:"Keep only the words that occur at least this often."`
 	MaxVocab uint32 `group:"Vocabulary" placeholder:"N" help:"Keep only this many words, the most frequent."`
 	Vocab    string `group:"Vocabulary" placeholder:"FILE" help:"Keep exactly the words of this list or Kaldi symbol table."`
 }

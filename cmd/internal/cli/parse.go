@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/markern/markern/cmd/internal/manual"
+	"github.com/markern/markern/compute/job"
+)
+
+// Parser returns the parser that fills in grammar.
+func (p Program) Parser(grammar Grammar) *kong.Kong {
+	return kong.Must(grammar, kong.Name(p.Name), kong.Description(p.Description), kong.Bind(p),
+		kong.Vars{"version": Version},
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, FlagsLast: true, WrapUpperBound: 120}), kong.Help(printHelp))
+}
+
+// printHelp adds a command's examples, and moves the common flags below its own. The program then exits.
+func printHelp(options kong.HelpOptions, ctx *kong.Context) error {
+	ctx.Model.HelpFlag.Group = ctx.Model.Flags[1].Group
+	if node := ctx.Selected(); node != nil && node.Leaf() {
+		node.Detail = "Examples:\n\n\t" + strings.Join(manual.Examples(node), "\n\t")
+		node.Flags, ctx.Model.Flags = append(node.Flags, ctx.Model.Flags...), nil
+	}
+	return kong.DefaultHelpPrinter(options, ctx)
+}
+
+// parse reads a command line. Even after an error it returns the context, which knows the command.
+func parse(parser *kong.Kong, args []string) (*kong.Context, error) {
+	ctx, err := parser.Parse(args)
+	if failure, ok := errors.AsType[*kong.ParseError](err); ok {
+		if write, ok := errors.AsType[*fs.PathError](err); ok && write.Op == "write" { // of the help or the version
+			return failure.Context, write
+		}
+		// An enum starts with the empty string where the default depends on the input.
+		return failure.Context, job.UsageError(strings.Replace(err.Error(), `one of "",`, "one of ", 1))
+	}
+	var given []*kong.Flag
+	for _, step := range ctx.Path {
+		if step.Flag != nil {
+			given = append(given, step.Flag)
+		}
+	}
+	// A flag that has an effect only beside others lists them in its tag `needs`. Any one of those will do.
+	for _, flag := range given {
+		needs := strings.Fields(flag.Tag.Get("needs"))
+		if len(needs) > 0 && !slices.ContainsFunc(needs, func(need string) bool { return holds(given, need) }) {
+			return ctx, job.UsageError(fmt.Sprintf("--%s needs --%s", flag.Name, strings.ReplaceAll(strings.Join(needs, " or --"), "=", " ")))
+		}
+	}
+	return ctx, nil
+}
+
+// holds tells whether one of flags meets a condition, which is NAME or NAME=VALUE.
+func holds(flags []*kong.Flag, condition string) bool {
+	name, value, valued := strings.Cut(condition, "=")
+	return slices.ContainsFunc(flags, func(f *kong.Flag) bool { return f.Name == name && (!valued || f.Target.String() == value) })
+}
+
+// commandName is the program's name and as much of the command as was read.
+func commandName(ctx *kong.Context) string {
+	if node := ctx.Selected(); node != nil {
+		return node.FullPath()
+	}
+	return ctx.Model.Name
+}
+
+type completionCmd struct {
+	Shell string `arg:"" enum:"bash,zsh,fish" help:"bash, zsh or fish. Load the script from that shell's start-up file."`
+}
+
+func (c *completionCmd) Run(ctx *kong.Context) error {
+	return manual.Write(ctx.Stdout, ctx.Model, c.Shell)
+}
+
+// manualCmd serves the build, which makes docs/commands.md and the man pages from it.
+type manualCmd struct {
+	Format string `arg:"" enum:"markdown,man"`
+}
+
+func (c *manualCmd) Run(ctx *kong.Context) error {
+	return manual.Write(ctx.Stdout, ctx.Model, c.Format)
+}
