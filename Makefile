@@ -1,11 +1,12 @@
-SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 DEMO_TEXT ?= $(shell go env GOROOT)/src/testdata/Isaac.Newton-Opticks.txt
 BENCH ?= .
+ARCHES ?= amd64 arm64
+PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 
 # Property tests repeat. RAPID_SEED=0 draws a fresh seed.
 export RAPID_SEED ?= 1
 
-.PHONY: build test demo bench docs openblas
+.PHONY: build test demo bench docs dist cross openblas
 
 build: openblas
 	CGO_ENABLED=0 go build -o bin/ ./cmd/ngramd
@@ -17,7 +18,7 @@ test: openblas
 # Installs a C compiler and OpenBLAS unless a program already links against it.
 openblas:
 	@echo 'int main(void) { return 0; }' | cc -x c - -lopenblas -o /dev/null 2>/dev/null || \
-		{ $(SUDO) apt-get update -qq && $(SUDO) apt-get install -y -qq --no-install-recommends gcc libc6-dev libopenblas-dev; }
+		packaging/apt-install.sh gcc libc6-dev libopenblas-dev
 
 demo: build
 	@mkdir -p bin/demo
@@ -34,3 +35,13 @@ bench: openblas
 # Writes docs/commands.md from the flags. The programs take turns at the file.
 docs: openblas
 	UPDATE_DOCS=1 go test -p 1 -count 1 -run TestReferenceIsCurrent ./cmd/ngramd ./cmd/krrbatch
+
+# Static archives and Debian packages, in dist/.
+dist:
+	packaging/dist.sh $(ARCHES)
+
+# Both programs without cgo, in bin/OS-ARCH/.
+cross:
+	for platform in $(PLATFORMS); do \
+		CGO_ENABLED=0 GOOS=$${platform%-*} GOARCH=$${platform#*-} go build -trimpath -o bin/$$platform/ ./cmd/ngramd ./cmd/krrbatch || exit; \
+	done
