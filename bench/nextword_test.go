@@ -25,8 +25,8 @@ func kneserNey(b *testing.B, options, corpus string) string {
 func mixedFit(b *testing.B, seeds int, fit string, fitPaths []string, judge, test string) {
 	model, means := filepath.Join(b.TempDir(), "mixed.krr"), map[string]float64{}
 	for seed := 1; seed <= seeds; seed++ {
-		ours := wordsJob(b, fmt.Sprint("text fit ", fit, " --seed ", seed), append(fitPaths, "-o", model)...)
-		rows := decoded[struct{ Models []nextword.Metrics }](b, wordsJob(b, "text eval --parts "+judge, model, test)).Models
+		ours := krrbatch(b, fmt.Sprint("text fit ", fit, " --seed ", seed), append(fitPaths, "-o", model)...)
+		rows := decoded[struct{ Models []nextword.Metrics }](b, krrbatch(b, "text eval --parts "+judge, model, test)).Models
 		means["ns/op"] += ours.seconds * 1e9
 		means["peak-MiB"] += ours.peakMiB
 		means["positions"] += float64(rows[0].Positions)

@@ -7,9 +7,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -38,8 +36,8 @@ type scores struct {
 // fitAndEval runs both commands, and returns their total time, their peak memory and eval's output.
 func fitAndEval(b *testing.B, options string, train, test []string) usage {
 	model := filepath.Join(workDir, "model.krr")
-	fit := wordsJob(b, "fit "+options, append(train, "-o", model)...)
-	eval := wordsJob(b, "eval", append([]string{model}, test...)...)
+	fit := krrbatch(b, "fit "+options, append(train, "-o", model)...)
+	eval := krrbatch(b, "eval", append([]string{model}, test...)...)
 	if !decoded[scores](b, fit).Converged {
 		b.Errorf("%s: %s", options, fit.output)
 	}
@@ -64,19 +62,15 @@ func fastest(runs int, job func() usage) usage {
 
 // BenchmarkTables fits and predicts beside SciPy and scikit-learn. Their time leaves out starting and reading.
 func BenchmarkTables(b *testing.B) {
-	for _, c := range []struct{ name, peer, options string }{
-		{"housing", "cholesky", "--no-intercept --gamma 0.25 --alpha 0.3"},
-		{"wide", "cholesky", "--no-intercept --gamma 0.005 --alpha 0.1"},
-		{"tall", "sklearn", "--no-intercept --gamma 0.02 --alpha 1 --centres 3000"},
-		{"classes", "sklearn", "--loss hinge --gamma 0.05 -C 3"},
+	for _, c := range []struct{ name, job, peer, options string }{
+		{"housing", "cholesky", "SciPy", "--no-intercept --gamma 0.25 --alpha 0.3"},
+		{"wide", "cholesky", "SciPy", "--no-intercept --gamma 0.005 --alpha 0.1"},
+		{"tall", "sklearn", "Nystroem, Ridge", "--no-intercept --gamma 0.02 --alpha 1 --centres 3000"},
+		{"classes", "sklearn", "SVC", "--loss hinge --gamma 0.05 -C 3"},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			ours := fastest(b.N, func() usage { return onWorkload(b, c.name, c.options) })
-			theirs := fastest(b.N, func() usage {
-				u := pythonPeer(b, c.name+"-"+c.peer, workDir)
-				u.seconds = decoded[scores](b, u).Seconds
-				return u
-			})
+			theirs := fastest(b.N, func() usage { return selfTimed(b, c.peer, pythonPeer(b, c.name+"-"+c.job, workDir)) })
 			compare(b, ours, theirs)
 			compareScores(b, ours, theirs)
 		})
@@ -94,16 +88,21 @@ func compareScores(b *testing.B, ours, theirs usage) {
 	}
 }
 
+// denseEpoch is one epoch of Algorithm 1 as the thesis writes it.
+func denseEpoch(b *testing.B) usage {
+	u := pythonPeer(b, "wide-descent", filepath.Dir(workload(b, "wide", "x")))
+	u.seconds, u.program = decoded[scores](b, u).PerEpoch, "NumPy, one epoch"
+	return u
+}
+
 // BenchmarkDescent runs 1,960 epochs of Algorithm 1 with validation, beside one epoch of its dense form.
 func BenchmarkDescent(b *testing.B) {
 	ours := fastest(b.N, func() usage {
-		return wordsJob(b, "fit --kernel linear --scale none --no-intercept --lambda 0.05 --solver descent --epochs 1960 --patience 1960",
+		return krrbatch(b, "fit --kernel linear --scale none --no-intercept --lambda 0.05 --solver descent --epochs 1960 --patience 1960",
 			workload(b, "wide", "x"), "--targets", workload(b, "wide", "y"), "-o", filepath.Join(workDir, "model.krr"),
 			"--validation", workload(b, "wide", "test_x"), "--validation-targets", workload(b, "wide", "test_y"))
 	})
-	theirs := pythonPeer(b, "wide-descent", workDir)
-	theirs.seconds = decoded[scores](b, theirs).PerEpoch
-	compare(b, ours, theirs)
+	compare(b, ours, denseEpoch(b))
 	b.ReportMetric(float64(decoded[scores](b, ours).Iterations), "epochs")
 }
 
@@ -117,7 +116,7 @@ func BenchmarkPenaltyPath(b *testing.B) {
 		return fastest(b.N, func() usage { return onWorkload(b, "housing", "--no-intercept --gamma 0.25 --alpha "+alpha) }).seconds
 	}
 	path := seconds(strings.Join(alphas, ","))
-	chosen := decoded[struct{ Alpha float64 }](b, wordsJob(b, "info", filepath.Join(workDir, "model.krr"))).Alpha
+	chosen := decoded[struct{ Alpha float64 }](b, krrbatch(b, "info", filepath.Join(workDir, "model.krr"))).Alpha
 	b.ReportMetric(path*1e9, "ns/op")
 	b.ReportMetric(path/seconds(fmt.Sprint(chosen)), "of-chosen")
 	b.ReportMetric(path/seconds("0.3"), "of-0.3")
@@ -156,6 +155,7 @@ func BenchmarkUnderTwoGiB(b *testing.B) {
 			u := fitAndEval(b, "--memory 2GiB --target 29 --gamma 0.02 --alpha 1 "+c.options, []string{tallArray(b, 1, c.rows)}, []string{tallArray(b, 2, 10_000)})
 			b.ReportMetric(u.seconds*1e9, "ns/op")
 			b.ReportMetric(u.peakMiB, "peak-MiB")
+			addRow(row{job: "UnderTwoGiB/" + c.name, work: float64(c.rows), unit: "rows", large: u})
 			b.ReportMetric(decoded[scores](b, u).RMSE, "rmse")
 		})
 	}
@@ -172,51 +172,34 @@ func BenchmarkRawFiles(b *testing.B) {
 			test := testkit.File(b, b.TempDir(), "test.csv", header+strings.Join(rows[:len(rows)/5], "\n"))
 			train := testkit.File(b, b.TempDir(), "train.csv", header+strings.Join(rows[len(rows)/5:], "\n"))
 			ours := fitAndEval(b, "--target "+c[1], []string{train}, []string{test})
-			theirs := run(b, exec.Command(peer(b, cmp.Or(os.Getenv("MARKERN_PYTHON"), "MARKERN_PYTHON")), "testdata/grid.py", train, test, c[1]))
+			theirs := python(b, "testdata/grid.py", train, test, c[1])
+			theirs.program = "GridSearchCV"
 			compare(b, ours, theirs)
 			compareScores(b, ours, theirs)
 		})
 	}
 }
 
-// documents writes unit-length bags of about 60 words from 50,000, in two overlapping classes.
-func documents(b *testing.B, rows int) string {
-	rng, text := rand.New(rand.NewPCG(1, 4)), []byte{}
-	zipf := rand.NewZipf(rng, 1.1, 10, 49_999)
-	for range rows {
-		words, score := make([]uint64, 64), rng.NormFloat64()
-		for k := range words {
-			words[k] = zipf.Uint64()
-			score += math.Sin(float64(words[k]*words[k])) / 2
-		}
-		slices.Sort(words)
-		words, text = slices.Compact(words), fmt.Append(text, math.Copysign(1, score))
-		for _, word := range words {
-			text = fmt.Appendf(text, " %d:%.4f", word+1, 1/math.Sqrt(float64(len(words))))
-		}
-		text = append(text, '\n')
-	}
-	return testkit.File(b, b.TempDir(), "documents", string(text))
-}
-
 // BenchmarkSVMTrain fits small and sparse files beside svm-train.
 func BenchmarkSVMTrain(b *testing.B) {
-	for _, c := range []struct{ name, ours, theirs string }{
-		{"heart_scale", "--loss hinge --gamma 0.0769231 -C 1", "-c 1"},
-		{"svmguide1", "--loss hinge --gamma 0.25 -C 1", "-c 1"},
-		{"abalone_scale", "--loss epsilon --gamma 0.5 -C 10", "-s 3 -g 0.5 -c 10"},
-		{"abalone_scale", "--loss hinge --gamma 0.5 -C 10", "-g 0.5 -c 10"},
-		{"sparse", "--loss hinge --gamma 1 -C 1", "-g 1 -c 1"},
-		{"sparse", "--loss hinge --kernel linear -C 1", "-t 0 -c 1"},
+	for _, c := range []struct {
+		name, file, ours, theirs string
+		runs                     int
+	}{
+		{"heart", "heart_scale", "--loss hinge --gamma 0.0769231 -C 1", "-c 1", 5},
+		{"svmguide1", "svmguide1", "--loss hinge --gamma 0.25 -C 1", "-c 1", 5},
+		{"abalone", "abalone_scale", "--loss epsilon --gamma 0.5 -C 10", "-s 3 -g 0.5 -c 10", 5},
+		{"abalone as classes", "abalone_scale", "--loss hinge --gamma 0.5 -C 10", "-g 0.5 -c 10", 5},
+		{"sparse", "", "--loss hinge --gamma 1 -C 1", "-g 1 -c 1", 1},
+		{"sparse linear", "", "--loss hinge --kernel linear -C 1", "-t 0 -c 1", 1},
 	} {
 		b.Run(c.name, func(b *testing.B) {
-			data, model := documents(b, 6000), filepath.Join(workDir, "model")
-			if c.name != "sparse" {
-				data = testkit.Shared(b, "data/tables/"+c.name)
+			data := documents(b, 6000)
+			if c.file != "" {
+				data = testkit.Shared(b, "data/tables/"+c.file)
 			}
-			compare(b, fastest(b.N, func() usage { return wordsJob(b, "fit "+c.ours, data, "-o", model) }), fastest(b.N, func() usage {
-				return run(b, exec.Command(peer(b, "svm-train"), append(strings.Fields(c.theirs), "-q", data, model)...))
-			}))
+			compare(b, fastest(c.runs, func() usage { return krrbatch(b, "fit "+c.ours, data, "-o", fresh("model")) }),
+				fastest(c.runs, func() usage { return svmTrain(b, c.theirs, data, fresh("model")) }))
 		})
 	}
 }

@@ -17,14 +17,26 @@ import (
 	"github.com/markern/markern/internal/testkit"
 )
 
+// python runs a script, or skips.
+func python(b *testing.B, script string, args ...string) usage {
+	b.Helper()
+	interpreter := os.Getenv("MARKERN_PYTHON")
+	if interpreter == "" {
+		b.Skip("needs a Python with scikit-learn and gensim: set MARKERN_PYTHON")
+	}
+	return run(b, exec.Command(interpreter, append([]string{script}, args...)...))
+}
+
 // pythonPeer runs peers.py, or skips.
 func pythonPeer(b *testing.B, args ...string) usage {
 	b.Helper()
-	python := os.Getenv("MARKERN_PYTHON")
-	if python == "" {
-		b.Skip("needs a Python with scikit-learn and gensim: set MARKERN_PYTHON")
-	}
-	return run(b, exec.Command(python, append([]string{testkit.Shared(b, "peers/peers.py")}, args...)...))
+	return python(b, testkit.Shared(b, "peers/peers.py"), args...)
+}
+
+// selfTimed gives a script's run the peer's name, and the seconds that it printed, which leave out its imports.
+func selfTimed(b *testing.B, peer string, u usage) usage {
+	u.program, u.seconds = peer, decoded[scores](b, u).Seconds
+	return u
 }
 
 // decoded returns what a program printed as JSON.
@@ -34,8 +46,8 @@ func decoded[T any](b *testing.B, u usage) (value T) {
 	return value
 }
 
-// wordsJob runs krrbatch with the options in a string, and then with paths.
-func wordsJob(b *testing.B, options string, paths ...string) usage {
+// krrbatch runs krrbatch with the options in a string, and then with paths.
+func krrbatch(b *testing.B, options string, paths ...string) usage {
 	b.Helper()
 	return run(b, exec.Command(program(b, "krrbatch"), slices.Concat(strings.Fields(options), paths, []string{"--json"})...))
 }
@@ -68,22 +80,21 @@ func BenchmarkVectors(b *testing.B) {
 		b.Run(method[0], func(b *testing.B) {
 			debug.FreeOSMemory() // a child's peak starts at what we hold
 			vectors := filepath.Join(b.TempDir(), "vectors.bin")
-			ours := wordsJob(b, "vectors train --epochs 5 --threads 2 --method "+method[0], corpus, "-o", vectors)
+			ours := krrbatch(b, "vectors train --epochs 5 --threads 2 --method "+method[0], corpus, "-o", vectors)
 			b.ReportMetric(ours.seconds*1e9, "ns/op")
 			b.ReportMetric(5*float64(decoded[embed.Report](b, ours).Tokens)/ours.seconds, "tokens/s")
 			if !given || os.Getenv("MARKERN_PYTHON") == "" {
 				return
 			}
-			theirs := pythonPeer(b, "word2vec", corpus, method[1])
+			theirs := selfTimed(b, "gensim", pythonPeer(b, "word2vec", corpus, method[1]))
 			scores := decoded[struct {
-				Seconds, Analogies float64
-				WordSim            float64 `json:"wordsim353.tsv"`
-				SimLex             float64 `json:"simlex999.txt"`
+				Analogies float64
+				WordSim   float64 `json:"wordsim353.tsv"`
+				SimLex    float64 `json:"simlex999.txt"`
 			}](b, theirs)
-			theirs.seconds = scores.Seconds // without its imports and its scoring
 			compare(b, ours, theirs)
 			score := func(options, set string) embed.Score {
-				return decoded[struct{ Sets []embed.Score }](b, wordsJob(b, "vectors eval "+options, vectors, testkit.Shared(b, "data/words/"+set))).Sets[0]
+				return decoded[struct{ Sets []embed.Score }](b, krrbatch(b, "vectors eval "+options, vectors, testkit.Shared(b, "data/words/"+set))).Sets[0]
 			}
 			for name, both := range map[string][2]float64{
 				"analogies": {*score("--limit 30000", "questions-words.txt").Accuracy, scores.Analogies},
@@ -105,7 +116,7 @@ const (
 // stories returns the thesis's stories, and vectors trained with options on all but its test and validation stories.
 func stories(b *testing.B, options string) (head, vectors string) {
 	head, vectors = testkit.Shared(b, "data/text/tinystories-v2-train-head.txt"), filepath.Join(b.TempDir(), "stories.bin")
-	wordsJob(b, "vectors train --docs 0:600,800:1000,1100: --min-count 3 --epochs 10"+storyTokens+options,
+	krrbatch(b, "vectors train --docs 0:600,800:1000,1100: --min-count 3 --epochs 10"+storyTokens+options,
 		head, testkit.Shared(b, "data/text/tinystories-more.txt"), "-o", vectors)
 	return head, vectors
 }
@@ -118,11 +129,11 @@ func thesisFit(b *testing.B, samples int, options string) (usage, textkernel.Rep
 		options += storyTokens + "--docs 0:500"
 	} else {
 		corpus, vectors = testkit.File(b, b.TempDir(), "zipf.txt", testkit.Zipf(1, 200_000, 2000)), filepath.Join(b.TempDir(), "zipf.bin")
-		wordsJob(b, "vectors train --epochs 5", corpus, "-o", vectors)
+		krrbatch(b, "vectors train --epochs 5", corpus, "-o", vectors)
 	}
 	options += fmt.Sprint(" --min-count 20 --oov skip --context 4 --no-intercept --max-samples ", samples)
 	ours := fastest(2, func() usage {
-		return wordsJob(b, "text fit "+options, corpus, "--vectors", vectors, "-o", filepath.Join(b.TempDir(), "model.krr"))
+		return krrbatch(b, "text fit "+options, corpus, "--vectors", vectors, "-o", filepath.Join(b.TempDir(), "model.krr"))
 	})
 	b.ReportMetric(ours.seconds*1e9, "ns/op")
 	return ours, decoded[textkernel.Report](b, ours)
@@ -137,11 +148,7 @@ func BenchmarkThesisDescent(b *testing.B) {
 	ours, report := thesisFit(b, 20_000, options)
 	b.ReportMetric(float64(report.Iterations), "epochs")
 	if os.Getenv("MARKERN_PYTHON") != "" {
-		theirs := pythonPeer(b, "wide-descent", filepath.Dir(workload(b, "wide", "x")))
-		theirs.seconds = decoded[struct {
-			Epoch float64 `json:"seconds_per_epoch"`
-		}](b, theirs).Epoch
-		compare(b, ours, theirs)
+		compare(b, ours, denseEpoch(b))
 	}
 }
 
