@@ -52,7 +52,7 @@ func Main(program Program, grammar Grammar) int {
 	if err := simd.Err(); err != nil {
 		return program.fail(exitUsage, err.Error())
 	}
-	command, err := parse(program.Parser(grammar), os.Args[1:])
+	command, err := parse(program.Parser(grammar, os.Args[1:]...), os.Args[1:])
 	if err == nil {
 		err = program.run(command, grammar.common())
 	}

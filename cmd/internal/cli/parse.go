@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -13,11 +14,11 @@ import (
 	"github.com/markern/markern/compute/job"
 )
 
-// Parser returns the parser that fills in grammar.
-func (p Program) Parser(grammar Grammar) *kong.Kong {
-	return kong.Must(grammar, kong.Name(p.Name), kong.Description(p.Description), kong.Bind(p),
+// Parser returns the parser that fills in grammar. Given args, it knows only the command that they start with.
+func (p Program) Parser(grammar Grammar, args ...string) *kong.Kong {
+	return kong.Must(grammar, append(narrow(reflect.TypeOf(grammar).Elem(), args), kong.Name(p.Name), kong.Description(p.Description), kong.Bind(p),
 		kong.Vars{"version": Version},
-		kong.ConfigureHelp(kong.HelpOptions{Compact: true, FlagsLast: true, WrapUpperBound: 120}), kong.Help(printHelp))
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, FlagsLast: true, WrapUpperBound: 120}), kong.Help(printHelp))...)
 }
 
 // printHelp adds a command's examples, and moves the common flags below its own. The program then exits.
