@@ -10,6 +10,7 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
+	fastxz "github.com/mikelolasagasti/xz"
 	"github.com/ulikunitz/xz"
 )
 
@@ -25,7 +26,7 @@ type compression struct {
 var compressions = []compression{
 	{"gzip", ".gz", startsWith("\x1f\x8b\x08"), func(r io.Reader) (io.Reader, error) { return gzip.NewReader(r) }, gzipMember},
 	{"zstd", ".zst", startsWith("\x28\xb5\x2f\xfd", "\x50\x2a\x4d\x18"), zstdReader, zstdMember},
-	{"xz", ".xz", startsWith("\xfd7zXZ\x00"), func(r io.Reader) (io.Reader, error) { return xz.NewReader(r) }, xzMember},
+	{"xz", ".xz", startsWith("\xfd7zXZ\x00"), xzReader, xzMember},
 	{"bzip2", ".bz2", regexp.MustCompile(`^BZh[1-9](1AY&SY|\x17rE8P)`).Match, func(r io.Reader) (io.Reader, error) { return bzip2.NewReader(r), nil }, nil},
 }
 
@@ -57,6 +58,9 @@ func zstdReader(r io.Reader) (io.Reader, error) {
 	// Without concurrency the decoder starts no goroutine, and so needs no Close.
 	return zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(1<<31))
 }
+
+// xzReader takes a fifth less time than that of the package which writes xz, and knows the format's other filters.
+func xzReader(r io.Reader) (io.Reader, error) { return fastxz.NewReader(r, 1<<31) }
 
 var gzipWriters = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
 

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"unicode/utf8"
 
+	vectorutf8 "github.com/segmentio/asm/utf8"
 	"github.com/tidwall/gjson"
 )
 
@@ -99,7 +100,7 @@ func (b *Batch) fill(v *Vocabulary, unknown unknownWords, s *scratch) {
 
 func (b *Batch) validate() *fault {
 	replacement := []byte(string(utf8.RuneError))
-	if utf8.Valid(b.data) && (!b.decoded || b.ReplaceInvalid || !bytes.Contains(b.data, replacement)) {
+	if vectorutf8.Valid(b.data) && (!b.decoded || b.ReplaceInvalid || !bytes.Contains(b.data, replacement)) {
 		return nil
 	}
 	if b.ReplaceInvalid {

@@ -1,6 +1,7 @@
 package text
 
 import (
+	"bytes"
 	"math/bits"
 	"slices"
 	"unsafe"
@@ -37,13 +38,17 @@ func mix(lo, hi uint64) uint64 {
 }
 
 // hashWord folds a word 16 bytes at a time. Stored indexes depend on it.
-func hashWord(word []byte) (hash uint64) {
+func hashWord(word []byte) uint64 {
+	if len(word) <= 16 {
+		var padded [16]byte
+		copy(padded[:], word)
+		return mix(le.Uint64(padded[:]), le.Uint64(padded[8:]))
+	}
+	hash, last := uint64(len(word)), word[len(word)-16:]
 	for ; len(word) > 16; word = word[16:] {
 		hash = mix(le.Uint64(word)^hash, le.Uint64(word[8:]))
 	}
-	var padded [16]byte
-	copy(padded[:], word)
-	return mix(le.Uint64(padded[:])^hash, le.Uint64(padded[8:]))
+	return mix(le.Uint64(last)^hash, le.Uint64(last[8:]))
 }
 
 // LookupAll finds the id of each word, or Missing. It may run beside Add.
@@ -56,6 +61,7 @@ func (v *Vocabulary) LookupAll(buffer []byte, words []Span, ids []ID) {
 	var (
 		hashes       [lookupBatch]uint64
 		places, ends [lookupBatch]int
+		doubtful     [lookupBatch]uint8
 	)
 	for len(words) > 0 {
 		batch := words[:min(len(words), lookupBatch)]
@@ -69,28 +75,44 @@ func (v *Vocabulary) LookupAll(buffer []byte, words []Span, ids []ID) {
 			pair := v.offsets[at:][:16]
 			places[i], ends[i] = int(le.Uint64(pair)&offsetMask), int(le.Uint64(pair[offsetSize:])&offsetMask)-1
 		}
-		simd.Prefetch(unsafe.Pointer(&v.spellings[0]), places[:len(batch)], 16)
+		simd.Prefetch(unsafe.Pointer(&v.spellings[0]), places[:len(batch)], 32)
+		// Only a long word, or one that shares its hash bits with another, needs a second look.
+		// In some languages that is every other word, so they are gathered without a branch.
+		n := 0
 		for i, w := range batch {
 			length := w.End - w.Start
 			lo, hi := prefix(buffer[w.Start:], length)
 			knownLo, knownHi := prefix(v.spellings[places[i]:], length)
-			// Only a long word, or one that shares its hash bits with another, needs a second look.
-			if (lo^knownLo)|(hi^knownHi)|(uint64(ends[i]-places[i])^uint64(length))|uint64(length-1)>>4 != 0 && ids[i] != Missing {
-				ids[i], _ = v.probe(buffer[w.Start:w.End], hashes[i])
+			differs := (lo ^ knownLo) | (hi ^ knownHi) | (uint64(ends[i]-places[i]) ^ uint64(length)) | uint64(length-1)>>4
+			doubtful[uint8(n)] = uint8(i)
+			n += simd.Bit(differs != 0) & simd.Bit(ids[i] != Missing)
+		}
+		for _, i := range doubtful[:n] {
+			if word := buffer[batch[i].Start:batch[i].End]; !sameLongWord(word, v.spellings[places[i]:ends[i]]) {
+				ids[i], _ = v.probe(word, hashes[i])
 			}
 		}
 		words, ids = words[len(batch):], ids[len(batch):]
 	}
 }
 
+// sameLongWord compares words of more than 16 bytes, with no branch on the exact length of most.
+func sameLongWord(a, b []byte) bool {
+	n := len(a)
+	return n > 16 && n == len(b) && [16]byte(a) == [16]byte(b) && [16]byte(a[n-16:]) == [16]byte(b[n-16:]) && (n <= 32 || bytes.Equal(a, b))
+}
+
 // hashAll hashes a batch of words, and prefetches their home slots, whose byte offsets it leaves in places.
 func (v *Vocabulary) hashAll(buffer []byte, batch []Span, hashes *[lookupBatch]uint64, places *[lookupBatch]int) {
+	var long [lookupBatch]uint8
+	n := 0
 	for i, w := range batch {
-		hash := mix(prefix(buffer[w.Start:], w.End-w.Start))
-		if w.End-w.Start > 16 {
-			hash = hashWord(buffer[w.Start:w.End])
-		}
-		hashes[i], places[i] = hash, 4*home(hash, len(v.index))
+		hashes[i], long[uint8(n)] = mix(prefix(buffer[w.Start:], w.End-w.Start)), uint8(i)
+		places[i], n = 4*home(hashes[i], len(v.index)), n+simd.Bit(w.End-w.Start > 16)
+	}
+	for _, i := range long[:n] {
+		hashes[i] = hashWord(buffer[batch[i].Start:batch[i].End])
+		places[i] = 4 * home(hashes[i], len(v.index))
 	}
 	simd.Prefetch(unsafe.Pointer(&v.index[0]), places[:len(batch)], 8)
 }
