@@ -29,18 +29,19 @@ type backoffSession struct {
 	lists      map[trie.List]*listFacts
 	remembered int // entries in those
 	looked     int // words whose row was known before their id
-	best, list nextword.Best
+	top        []nextword.Candidate
 }
 
 type level struct {
 	trie.List
 	backoff float64 // the log10 backoffs of all longer contexts
 	scratch listFacts
+	best    nextword.Best
 }
 
 // listFacts is what is worth remembering of a list. Each part is worked out when first needed.
 type listFacts struct {
-	top      []nextword.Candidate // the most probable rows, with rankKey for their probability
+	top      []nextword.Candidate // the most probable words after its context, with log10 probabilities
 	complete bool                 // top has them all
 
 	temperature float64
@@ -146,52 +147,6 @@ func (s *backoffSession) hiddenAbove(w text.ID, j int) bool {
 		}
 	}
 	return false
-}
-
-// rankKey orders log probabilities as Best needs, which is above 0 for what is possible, without an exponential for each.
-func rankKey(logProb float32) float64 { return float64(logProb) - arpa.Never }
-
-// topOf returns at least the first k rows of a level, or all.
-func (s *backoffSession) topOf(l *level, k int) *listFacts {
-	f := s.facts(l)
-	if f.complete || len(f.top) >= k {
-		return f
-	}
-	k = min(max(2*k, 16), l.Slots()+1)
-	s.list.Reset(s.model.Lexicon.Vocabulary, k)
-	for slot := range l.Slots() {
-		if p, ok := l.LogProb(slot); ok && s.list.Wants(rankKey(p)) {
-			s.list.Offer(s.word(l, slot), rankKey(p))
-		}
-	}
-	f.top = append(f.top[:0], s.list.Ranked()...)
-	if f.complete = len(f.top) < k; f != &l.scratch {
-		s.remembered += 2 * len(f.top)
-	}
-	return f
-}
-
-func (s *backoffSession) Top(k int) []nextword.Candidate {
-	s.best.Reset(s.model.Lexicon.Vocabulary, k)
-	for j := len(s.levels) - 1; j >= 0; j-- {
-		l := &s.levels[j]
-		for i, taken := 0, 0; taken < k; i++ {
-			top := s.topOf(l, max(k, i+1)).top
-			if i == len(top) {
-				break
-			}
-			p := power10(top[i].Probability + arpa.Never + l.backoff)
-			if !s.best.Wants(p) {
-				break
-			}
-			if !s.hiddenAbove(top[i].Word, j) {
-				s.best.Offer(top[i].Word, p)
-				taken++
-			}
-		}
-		s.best.Ranked() // raises the bar for the next level
-	}
-	return s.best.Ranked()
 }
 
 // offered returns what yields the log10 probability in a slot of l, or minus infinity if it is empty or not offered.

@@ -5,7 +5,6 @@ package nextword
 
 import (
 	"bytes"
-	"cmp"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -89,8 +88,11 @@ func Offered(w text.ID) bool { return w > text.Begin }
 // Rank orders candidates by falling probability, and ties by the words' bytes.
 func Rank(v *text.Vocabulary) func(a, b Candidate) int {
 	return func(a, b Candidate) int {
-		if order := cmp.Compare(b.Probability, a.Probability); order != 0 {
-			return order
+		switch {
+		case a.Probability > b.Probability:
+			return -1
+		case a.Probability < b.Probability:
+			return 1
 		}
 		return bytes.Compare(v.Bytes(a.Word), v.Bytes(b.Word))
 	}
