@@ -67,7 +67,7 @@ func (t *totals) score(ctx context.Context, env job.Env, p Predictor, inputs []s
 	if err := options.check(); err != nil {
 		return err
 	}
-	t.Settings, t.Histogram = p.Lexicon().Settings, make([]int64, 1<<(31-histogramShift))
+	t.Settings, t.Perplexities = p.Lexicon().Settings, histogram{}
 	r := &reporter{ScoreOptions: options, totals: t, out: out, words: p.Lexicon().Vocabulary.Len(), length: p.Context()}
 	pages := make([]page, job.Slots(env.Workers()))
 	return scoreText(ctx, env, p, inputs, options.Format, options.OOV, func(slot int, s *scored) error {
@@ -229,7 +229,7 @@ func appendNumber(dst []byte, x float64, infinite string) []byte {
 func (r *reporter) finish(p *page, dropped int) error {
 	for _, d := range p.documents {
 		if r.All.add(d); d.Tokens > 0 {
-			r.Histogram[math.Float32bits(float32(d.perplexity()))<<1>>1>>histogramShift]++
+			r.Perplexities.add(float32(d.perplexity()), 1)
 		}
 	}
 	r.Documents, r.Kept, r.Left = r.Documents+int64(len(p.documents)), r.Kept+p.kept, r.Left+p.skipped+int64(dropped)

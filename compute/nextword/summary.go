@@ -51,19 +51,16 @@ const suspectUnknown = 0.25
 type totals struct {
 	All             sums
 	Documents, Kept int64
-	Left            int64   // unknown words that were dropped or skipped
-	Histogram       []int64 // of the documents' perplexities, by their leading bits as float32
+	Left            int64 // unknown words that were dropped or skipped
+	Perplexities    histogram
 	Settings        text.Settings
 }
-
-// histogramShift leaves ten bits of a float32's fraction.
-const histogramShift = 13
 
 func (t *totals) add(other *totals) {
 	t.All.add(other.All)
 	t.Documents, t.Kept, t.Left = t.Documents+other.Documents, t.Kept+other.Kept, t.Left+other.Left
-	for bin, n := range other.Histogram {
-		t.Histogram[bin] += n
+	for middle, n := range other.Perplexities.bins {
+		t.Perplexities.add(middle, n)
 	}
 }
 
@@ -83,13 +80,12 @@ func (t *totals) summarise(env job.Env, name string, filter Filter) (Summary, er
 		s.Kept = &t.Kept
 	}
 	var total, below int64
-	for _, n := range t.Histogram {
+	for _, n := range t.Perplexities.bins {
 		total += n
 	}
 	percents := []int64{1, 5, 10, 25, 50, 75, 90, 95, 99}
-	for bin, n := range t.Histogram {
-		middle := math.Float32frombits(uint32(bin)<<histogramShift | 1<<(histogramShift-1))
-		for below += n; n > 0 && len(percents) > 0 && 100*below >= percents[0]*total; percents = percents[1:] {
+	for middle, n := range t.Perplexities.bins {
+		for below += n; len(percents) > 0 && 100*below >= percents[0]*total; percents = percents[1:] {
 			s.Quantiles[fmt.Sprintf("%02d", percents[0])] = finite(float64(middle))
 		}
 	}
