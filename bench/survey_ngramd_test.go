@@ -216,7 +216,7 @@ func wordByWord(b *testing.B, tokens, _ int) usage {
 			if err != nil {
 				return err
 			}
-			for word := range strings.FieldsSeq(line) {
+			for word := range strings.SplitSeq(line[:len(line)-1], " ") {
 				model.Score(&state, model.Lexicon().Vocabulary.ID(word))
 			}
 			model.Score(&state, text.End)

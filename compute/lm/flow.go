@@ -63,9 +63,12 @@ func newFlow(ctx context.Context, env job.Env, m *trie.Model, phase *job.Phase) 
 
 // link fills in the nodes of some rows, with the chain rule as the first guess at their shares.
 func (f *flow) link(m *trie.Model, l *locator, g *trie.Grams) {
-	if g.Order > 1 && len(g.Rows) > 0 {
-		l.slots = resize(l.slots, len(g.Rows))
-		m.Locate(&l.batch, g.IDs[1:], g.Order, g.Order-1, l.slots)
+	var (
+		suffixes []int64
+		lower    []float32
+	)
+	if g.Order > 1 {
+		suffixes, lower = l.suffixes(m, g.IDs, g.Order)
 	}
 	for i, r := range g.Rows {
 		word := g.Words(i)[g.Order-1]
@@ -74,14 +77,9 @@ func (f *flow) link(m *trie.Model, l *locator, g *trie.Grams) {
 			n.prob = float32(power10(float64(r.LogProb)))
 		}
 		if n.share = n.prob; g.Order > 1 {
-			below := f.order(g.Order - 1)
-			n.share, n.suffix = n.prob*below[r.Parent].share, uint32(l.slots[i])
-			if n.suffix != noSuffix {
-				n.lower = below[n.suffix].prob
-			} else {
-				var lower [1]float32
-				m.Conditionals(&l.batch, g.Words(i)[1:], 0, g.Order-1, lower[:])
-				n.lower = float32(power10(float64(lower[0])))
+			n.share, n.suffix = n.prob*f.order(g.Order - 1)[r.Parent].share, uint32(suffixes[i])
+			if word != text.Begin {
+				n.lower = float32(power10(float64(lower[i])))
 			}
 		} else if word == text.Begin {
 			end, _ := m.List(0, trie.Context{}).LogProb(int(text.End))

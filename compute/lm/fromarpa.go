@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/markern/markern/compute/job"
 	"github.com/markern/markern/compute/lm/arpa"
@@ -92,22 +91,6 @@ func (im *importer) readUnigrams(ctx context.Context, settings text.Settings) er
 	}
 	return err
 }
-
-// locator is one worker's space for finding the contexts of rows.
-type locator struct {
-	batch trie.Batch
-	ids   []text.ID
-	slots []int64
-}
-
-// parents returns the slot of the context of each n-gram of an order in m, or -1.
-func (l *locator) parents(m *trie.Model, grams []text.ID, order int) []int64 {
-	l.slots = resize(l.slots, len(grams)/order)
-	m.Locate(&l.batch, grams, order, order-1, l.slots)
-	return l.slots
-}
-
-func resize[T comparable](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
 
 func (im *importer) readOrder(ctx context.Context, order int) error {
 	b := im.builder

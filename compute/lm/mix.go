@@ -125,8 +125,9 @@ func (x *mixer) unigrams(env job.Env) (*trie.Builder, error) {
 
 // mixScratch is one worker's space.
 type mixScratch struct {
-	locator
-	all      []text.ID
+	batch    trie.Batch
+	all, ids []text.ID // in the mixture's vocabulary, and in a part's
+	matched  []uint8
 	logProbs []float32
 	sums     []float64
 	repeated []bool
@@ -170,7 +171,7 @@ func (x *mixer) addOrder(ctx context.Context, env job.Env, b *trie.Builder, orde
 func (x *mixer) weigh(s *mixScratch, source int, g *trie.Grams) {
 	n, order := len(g.Rows), g.Order
 	s.all, s.ids = resize(s.all, len(g.IDs)), resize(s.ids, len(g.IDs))
-	s.sums, s.repeated, s.logProbs, s.slots = resize(s.sums, n), resize(s.repeated, n), resize(s.logProbs, n), resize(s.slots, n)
+	s.sums, s.repeated, s.logProbs, s.matched = resize(s.sums, n), resize(s.repeated, n), resize(s.logProbs, n), resize(s.matched, n)
 	for i, w := range g.IDs {
 		s.all[i] = x.parts[source].toAll[w]
 	}
@@ -185,18 +186,12 @@ func (x *mixer) weigh(s *mixScratch, source int, g *trie.Grams) {
 			s.ids[j] = p.toPart[w]
 		}
 		knows := func(j int) bool { return s.ids[j] != text.Unknown || s.all[j] == text.Unknown }
-		p.Conditionals(&s.batch, s.ids, order, order, s.logProbs)
+		p.Conditionals(&s.batch, s.ids, order, s.logProbs, s.matched)
 		for row, logProb := range s.logProbs {
 			if knows((row+1)*order - 1) {
 				s.sums[row] += p.weight * power10(float64(logProb))
 			}
-		}
-		if i > source || order > len(p.Orders) {
-			continue
-		}
-		p.Locate(&s.batch, s.ids, order, order, s.slots)
-		for row, slot := range s.slots {
-			has := slot >= 0
+			has := i < source && int(s.matched[row]) == order
 			for j := row * order; has && j < (row+1)*order; j++ {
 				has = knows(j)
 			}

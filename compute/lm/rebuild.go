@@ -26,7 +26,7 @@ type rebuilder struct {
 type rebuilt struct {
 	ids      []text.ID
 	logProbs []float32
-	lower    []float32
+	probs    [][2]float64 // p(w|h) and p(w|h′)
 	incoming []trie.Incoming
 }
 
@@ -50,11 +50,14 @@ func (r *rebuilder) page(slot int) *rebuilt {
 // prepare is the parallel part of adding a page, whose rows' contexts must all be rows.
 func (r *rebuilder) prepare(worker, slot int) {
 	p, l := &r.pages[slot], &r.locators[worker]
-	p.lower, p.incoming = resize(p.lower, len(p.logProbs)), resize(p.incoming, len(p.logProbs))
+	p.probs, p.incoming = resize(p.probs, len(p.logProbs)), resize(p.incoming, len(p.logProbs))
 	for i, parent := range l.parents(&r.builder.Model, p.ids, r.order) {
 		p.incoming[i] = trie.Incoming{Parent: uint32(parent), Word: p.ids[(i+1)*r.order-1], LogProb: p.logProbs[i]}
 	}
-	r.builder.Conditionals(&l.batch, p.ids[min(1, len(p.ids)):], r.order, r.order-1, p.lower)
+	_, lower := l.suffixes(&r.builder.Model, p.ids, r.order)
+	for i, logProb := range p.logProbs {
+		p.probs[i] = [2]float64{power10(float64(logProb)), power10(float64(lower[i]))}
+	}
 }
 
 // add is the ordered part, as a trie.Walk's finish.
@@ -62,7 +65,7 @@ func (r *rebuilder) add(slot int, _ *trie.Grams) error {
 	p := &r.pages[slot]
 	for i, row := range p.incoming {
 		if sums := &r.covered[row.Parent]; row.Word != text.Begin {
-			sums[0], sums[1] = sums[0]+power10(float64(row.LogProb)), sums[1]+power10(float64(p.lower[i]))
+			sums[0], sums[1] = sums[0]+p.probs[i][0], sums[1]+p.probs[i][1]
 		}
 	}
 	r.builder.Add(p.incoming)

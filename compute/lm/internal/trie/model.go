@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"encoding/binary"
 	"math"
-	"sort"
 	"sync"
 	"sync/atomic"
+	"unsafe"
 
 	"github.com/markern/markern/compute/container"
 	"github.com/markern/markern/compute/ngram"
@@ -44,14 +44,13 @@ type table struct {
 	checked []atomic.Uint32 // a bit for each stretch, if the rows are in a file
 
 	wordsOnce sync.Once
-	words     []text.ID // for every 2^wordStep links, the word of the first
+	words     []linkWords // made when first needed
 }
 
 // A bit of table.checked covers a stretch of rows, and the longest pair of rows that may start at its end.
 const (
 	stretchBits = 16 + 3
 	stretchTail = 1 << 10
-	wordStep    = 5
 )
 
 func (t *table) lay(h *Header, n int, data []byte) {
@@ -167,8 +166,11 @@ func (m *Model) check(t *table, at int64) {
 func (m *Model) unigram(w text.ID) int64 { return m.row(&m.tables[0], int64(w)) }
 
 // bits returns the 57 or more bits from a place on.
-func (t *table) bits(at int64) uint64 {
-	return binary.LittleEndian.Uint64(t.data[at>>3:at>>3+8]) >> (at & 7)
+func (t *table) bits(at int64) uint64 { return bitsAt(t.data, at) }
+
+// bitsAt checks only the first byte, since rows are followed by slack.
+func bitsAt(data []byte, at int64) uint64 {
+	return binary.LittleEndian.Uint64((*[8]byte)(unsafe.Pointer(&data[at>>3]))[:]) >> (at & 7)
 }
 
 func (t *table) key(at int64) uint64 { return t.bits(at) & t.keyMask }
@@ -265,28 +267,4 @@ func (m *Model) find(t *table, c Context, w text.ID, unigram int64) int64 {
 	s := m.spanOf(t, c)
 	lo, hi := m.keys(t, w, unigram)
 	return m.search(t, s, s.home(w), lo, hi)
-}
-
-// wordOf returns the word of a row of t with a key. An index narrows the search, once many rows need it.
-func (m *Model) wordOf(t *table, key uint64, many bool) text.ID {
-	words := m.Lexicon.Vocabulary.Len()
-	if t.BackoffBits == 0 {
-		return text.ID(min(key-1, uint64(words-1)))
-	}
-	first := func(w int) uint64 { return m.tables[0].bits(m.unigram(text.ID(w))+t.firstAt) & t.keyMask }
-	lo, hi := 0, words-1
-	if many {
-		t.wordsOnce.Do(func() {
-			limit := m.endLink(t.number)
-			for w := range words {
-				for end := min(first(w+1), limit); uint64(len(t.words))<<wordStep < end; {
-					t.words = append(t.words, text.ID(w))
-				}
-			}
-		})
-		if i := key >> wordStep; i+1 < uint64(len(t.words)) {
-			lo, hi = int(t.words[i]), int(t.words[i+1])
-		}
-	}
-	return text.ID(lo + sort.Search(hi-lo, func(i int) bool { return first(lo+i+1) > key }))
 }

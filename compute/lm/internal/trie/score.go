@@ -20,27 +20,52 @@ func (m *Model) Start(state []Context) {
 // Advance returns the log10 probability of w, and the length of the row that gave it, and adds w to the state.
 // That is the longest matching row's probability, plus the backoffs of the longer contexts.
 func (m *Model) Advance(state []Context, w text.ID) (logProb float32, length int) {
+	// Each order's miss is independent of the others, so all are started before any is waited for.
+	var ahead prefetches
+	for i, c := range state[:min(len(state), len(ahead.places))] {
+		if t := &m.tables[i+1]; c.size() == Long {
+			s := m.spanOf(t, c)
+			ahead.add(t, s.first+s.home(w))
+		}
+	}
+	ahead.start()
 	unigram := m.unigram(w)
 	logProb, length = m.tables[0].prob(unigram), 1
 	next := m.context(&m.tables[0], unigram, w)
-	// Each order's miss is independent of the others, so all are started before any is waited for.
-	var places [8]int
-	origin, n := unsafe.Pointer(&m.tables[0].data[0]), min(len(state), len(places))
-	for i, c := range state[:n] {
-		t := &m.tables[i+1]
-		places[i] = int(uintptr(unsafe.Pointer(&t.data[0]))-uintptr(origin)) + int(c.place()*t.width>>3)
-	}
-	simd.Prefetch(origin, places[:n], 32)
 	for i, c := range state {
 		t := &m.tables[i+1]
-		state[i], next = next, Context{}
+		if state[i] = next; next.Extends() {
+			ahead.add(t, next.place())
+		}
 		if slot := m.find(t, c, w, unigram); slot >= 0 {
 			logProb, length, next = t.prob(slot*t.width), i+2, m.context(t, slot*t.width, w)
 		} else {
-			logProb += c.Backoff
+			logProb, next = logProb+c.Backoff, Context{}
 		}
 	}
+	ahead.start() // the next word's lists, which load while the caller finds that word
 	return logProb, length
+}
+
+// prefetches gathers a few rows of any orders to start loading.
+type prefetches struct {
+	origin unsafe.Pointer
+	places [8]int
+	n      int
+}
+
+func (p *prefetches) add(t *table, slot int64) {
+	data := unsafe.Pointer(unsafe.SliceData(t.data))
+	if p.n == 0 {
+		p.origin = data
+	}
+	p.places[uint(p.n)%uint(len(p.places))] = int(uintptr(data)-uintptr(p.origin)) + int(slot*t.width>>3)
+	p.n++
+}
+
+func (p *prefetches) start() {
+	simd.Prefetch(p.origin, p.places[:min(p.n, len(p.places))], 48)
+	p.n = 0
 }
 
 // BatchSize is how many look-ups have their cache misses overlapped.
@@ -105,15 +130,7 @@ func (m *Model) findAll(b *Batch, t *table, queries []query) []probe {
 		pending[i] = uint8(i)
 	}
 	for step := 1; len(pending) > 0; step++ {
-		n := 0
-		for _, i := range pending {
-			p := &b.probes[i]
-			more := simd.Bit(t.key(p.at)-1 < p.lo-1) & simd.Bit(p.left > 1)
-			p.at += t.width & -int64(more)
-			p.at, p.left = simd.Select(p.at == p.end, p.start, p.at), p.left-1
-			pending[n] = i
-			n += more
-		}
+		n := b.step(t, pending)
 		for pending = pending[:n]; step%checkedSteps == 0 && n > 0; n-- {
 			m.row(t, b.probes[pending[n-1]].at/t.width)
 		}
@@ -125,6 +142,21 @@ func (m *Model) findAll(b *Batch, t *table, queries []query) []probe {
 		n += simd.Bit(t.key(p.at)-p.lo < p.width)
 	}
 	return probes[:n]
+}
+
+// step moves some probes on, and gathers those that are not done at the start of b.pending.
+func (b *Batch) step(t *table, pending []uint8) (n int) {
+	data, width, mask := t.data, t.width, t.keyMask
+	for _, i := range pending {
+		p := &b.probes[i]
+		at, left := p.at, p.left
+		more := simd.Bit(bitsAt(data, at)&mask-1 < p.lo-1) & simd.Bit(left > 1)
+		at += width & -int64(more)
+		p.at, p.left = simd.Select(at == p.end, p.start, at), left-1
+		b.pending[uint8(n)] = i
+		n += more
+	}
+	return n
 }
 
 // checkedSteps is how many of the widest rows lie within the tail that a check covers.
@@ -204,60 +236,5 @@ func (m *Model) scoreBatch(b *Batch, state []Context, ids []text.ID, logProbs []
 			n += simd.Bit(w != text.End) & simd.Bit(w != Break)
 		}
 		live = b.live[:n]
-	}
-}
-
-// Locate finds the slot of the row of each n-gram, or -1. Each is length ids, and one starts at every stride of grams.
-func (m *Model) Locate(b *Batch, grams []text.ID, stride, length int, slots []int64) {
-	for len(slots) > 0 {
-		n := min(len(slots), BatchSize)
-		m.locateBatch(b, grams, stride, length, slots[:n])
-		slots, grams = slots[n:], grams[min(len(grams), n*stride):]
-	}
-}
-
-func (m *Model) locateBatch(b *Batch, grams []text.ID, stride, length int, slots []int64) {
-	var column [BatchSize]text.ID
-	found := b.probes[:len(slots)]
-	for i := range found {
-		slots[i], found[i].at, found[i].word = -1, int64(grams[i*stride])*m.tables[0].width, int32(i)
-	}
-	for position := range length {
-		live := b.live[:len(found)]
-		for i := 0; position > 0 && i < len(live); i++ {
-			live[i] = query{m.context(&m.tables[position-1], found[i].at, column[found[i].word]), found[i].word}
-		}
-		for i := range slots {
-			column[i] = grams[i*stride+position]
-		}
-		if m.setWords(b, column[:len(slots)]); position > 0 {
-			found = m.findAll(b, &m.tables[position], live)
-		}
-	}
-	perSlot := 1 / float64(m.tables[length-1].width) // a division would cost as much as a probe
-	for _, p := range found {
-		slots[p.word] = int64(float64(p.at)*perSlot + 0.5)
-	}
-}
-
-// Conditionals sets logProbs to that of the last word of each n-gram after the others. They lie as for Locate.
-func (m *Model) Conditionals(b *Batch, grams []text.ID, stride, length int, logProbs []float32) {
-	var (
-		ids     [BatchSize]text.ID
-		scores  [BatchSize]float32
-		lengths [BatchSize]uint8
-		state   [32]Context
-	)
-	for first := 0; first < len(logProbs); {
-		n := min(len(logProbs)-first, BatchSize/(length+1))
-		for i := range n {
-			ids[i*(length+1)] = Break
-			copy(ids[i*(length+1)+1:], grams[(first+i)*stride:][:length])
-		}
-		m.ScoreAll(b, state[:len(m.tables)-1], ids[:n*(length+1)], scores[:], lengths[:])
-		for i := range n {
-			logProbs[first+i] = scores[i*(length+1)+length]
-		}
-		first += n
 	}
 }

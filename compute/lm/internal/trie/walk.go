@@ -25,7 +25,6 @@ type Gram struct {
 	LogProb float32
 	Slot    int64
 	Parent  int64 // the slot of the row that is its context
-	word    text.ID
 }
 
 // Words returns the ids of row i.
@@ -38,6 +37,7 @@ const walkStep = 4096
 // them in parallel, a few thousand at a time and never part of a list, with numbers as in
 // job.Pipeline below Env.Workers and its Slots. Finish then gets them in order. Either may be nil.
 func (m *Model) Walk(ctx context.Context, env job.Env, order int, work func(worker, slot int, g *Grams) error, finish func(slot int, g *Grams) error) error {
+	env = env.ForItems(int(m.Orders[order-1].Slots / walkStep))
 	var failure error
 	next, stop := iter.Pull(func(yield func(*Grams) bool) {
 		failure = job.Guard(func() error {
@@ -115,7 +115,7 @@ func (m *Model) unigrams(g *Grams, first int) bool {
 	*g = Grams{1, g.IDs[:0], g.Rows[:0]}
 	for w := text.ID(first); int64(w) < min(int64(first+walkStep), m.Orders[0].Rows); w++ {
 		at := m.unigram(w)
-		g.IDs, g.Rows = append(g.IDs, w), append(g.Rows, Gram{Context: m.context(&m.tables[0], at, w), LogProb: m.tables[0].prob(at), Slot: int64(w), word: w})
+		g.IDs, g.Rows = append(g.IDs, w), append(g.Rows, Gram{Context: m.context(&m.tables[0], at, w), LogProb: m.tables[0].prob(at), Slot: int64(w)})
 	}
 	return len(g.Rows) > 0
 }
@@ -124,7 +124,10 @@ func (m *Model) unigrams(g *Grams, first int) bool {
 func (m *Model) expand(parents, children *Grams) {
 	t, order := &m.tables[parents.Order], parents.Order+1
 	ids, rows := children.IDs[:0], children.Rows[:0]
-	var places [BatchSize]int
+	var (
+		places [BatchSize]int
+		taken  []uint64 // the word and the slot of each row of a list
+	)
 	for i, parent := range parents.Rows {
 		if i%BatchSize == 0 {
 			batch := parents.Rows[i:min(i+BatchSize, len(parents.Rows))]
@@ -133,18 +136,20 @@ func (m *Model) expand(parents, children *Grams) {
 			}
 			simd.Prefetch(unsafe.Pointer(&t.data[0]), places[:len(batch)], 32)
 		}
-		first, s := len(rows), m.spanOf(t, parent.Context)
-		for slot := s.first; slot < s.first+s.slots; slot++ {
-			if at := m.row(t, slot); t.key(at) != 0 {
-				w := m.wordOf(t, t.key(at), true)
-				rows = append(rows, Gram{m.context(t, at, w), t.prob(at), slot, parent.Slot, w})
+		s := m.spanOf(t, parent.Context)
+		taken = taken[:0]
+		for slot := range s.slots {
+			if key := t.key(m.row(t, s.first+slot)); key != 0 {
+				taken = append(taken, uint64(m.wordOf(t, key, true))<<32|uint64(slot))
 			}
 		}
 		if s.slots >= Long {
-			slices.SortFunc(rows[first:], func(a, b Gram) int { return cmp.Compare(a.word, b.word) })
+			slices.Sort(taken)
 		}
-		for _, r := range rows[first:] {
-			ids = append(append(ids, parents.Words(i)...), r.word)
+		for _, packed := range taken {
+			w, slot := text.ID(packed>>32), s.first+int64(uint32(packed))
+			rows = append(rows, Gram{m.context(t, slot*t.width, w), t.prob(slot * t.width), slot, parent.Slot})
+			ids = append(append(ids, parents.Words(i)...), w)
 		}
 	}
 	*children = Grams{order, ids, rows}
