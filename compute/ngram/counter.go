@@ -94,7 +94,7 @@ func (c *counter) count(ctx context.Context, in source, to target, drained func(
 
 // prepare sizes the arena for up to so many records.
 func (c *counter) prepare(records int64, maxCount uint64, held int64) (err error) {
-	env := c.ws.Env()
+	env := c.ws.Env().ForItems(int(records / int64(8*blockMean(c.fields))))
 	c.layout = newLayout(c.fields, c.limit, maxCount)
 	// Sorting a giant shard takes as much again as the arena, and the other shards a quarter.
 	perKey, least := int64(8*c.width*9/4), int64(16*max(blockLimit(c.fields), tokensPerPiece()))

@@ -159,7 +159,7 @@ func (l *list) print(ctx context.Context, table *Table, out *job.Output) error {
 	for ; blocks < table.blocks() && left[blocks] > 0; blocks++ {
 		left = append(left, left[blocks]-int64(table.entry(blocks).records()))
 	}
-	workers := int(min(int64(env.Workers()), max(1, env.Budget()/4/workerMemory)))
+	workers := env.ForItems(blocks / 4).LightWorkers(workerMemory)
 	pages := make([]page, job.Slots(workers))
 	return job.InOrder(ctx, workers, 0, blocks, func(_, slot, block int) (err error) {
 		p := &pages[slot]

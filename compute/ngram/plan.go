@@ -85,7 +85,7 @@ func (t *Table) Each(ctx context.Context, env job.Env, name string, work func(wo
 	parts := t.wholeStates()
 	phase := env.Begin(name, t.Records, "n-grams")
 	defer phase.End()
-	workers := int(min(int64(env.Workers()), max(1, env.Budget()/4/workerMemory)))
+	workers := env.ForItems(len(parts)).LightWorkers(workerMemory)
 	runs := make([]Records, job.Slots(workers))
 	return job.InOrder(ctx, workers, 0, len(parts), func(worker, slot, i int) error {
 		if err := t.ReadPart(&runs[slot], parts[i]); err != nil || work == nil {

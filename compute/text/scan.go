@@ -77,8 +77,10 @@ func (s *scanner) run(ctx context.Context, env job.Env) (err error) {
 	if reader.spellings, err = readSpellings(s.Format.IDs.Spellings); err != nil {
 		return err
 	}
-	// Batches get a quarter of the budget at most, leaving the rest to the vocabulary.
-	workers := int(min(int64(env.Workers()), max(1, env.Budget()/4/scanMemory)))
+	if size := s.sources.size(); size > 0 && s.Work == nil {
+		env = env.ForItems(max(int(size)/chunkSize, len(s.sources)))
+	}
+	workers := env.LightWorkers(scanMemory)
 	batches, scratches := make([]Batch, job.Slots(workers)), make([]scratch, workers)
 	s.phase.Add(s.at.Bytes)
 	err = job.Pipeline{

@@ -80,8 +80,8 @@ func (p Program) run(command *kong.Context, flags *Common) error {
 	}
 	env.Threads = env.Workers()
 	runtime.GOMAXPROCS(env.Threads + 4) // the spare ones wait on the disk, which would otherwise hold up a worker
-	if flags.Memory > 0 {
-		debug.SetGCPercent(20) // the budget allows for little garbage
+	if flags.Memory > 0 || env.Threads > 8 {
+		debug.SetGCPercent(20) // a budget allows for little garbage, and many workers' buffers would leave much
 	}
 	err := job.Guard(func() error {
 		return command.Run(&Session{Ctx: ctx, Env: env, Seed: flags.Seed, JSON: flags.JSON, flags: flags, command: commandName(command)})

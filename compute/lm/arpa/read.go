@@ -136,6 +136,7 @@ func (r *Reader) nextLine() (string, error) {
 // Either may return a RowError.
 func (r *Reader) ReadOrder(ctx context.Context, env job.Env, phase *job.Phase, work func(worker, slot int, rows *Rows) error, finish func(slot int, rows *Rows) error) error {
 	r.order++
+	env = env.ForItems(int(r.Counts[r.order-1]) / (chunkSize/64 + 1))
 	chunks, left, more := make([]Rows, job.Slots(env.Workers())), r.Counts[r.order-1], true
 	err := job.Pipeline{
 		Workers: env.Workers(),

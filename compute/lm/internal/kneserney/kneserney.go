@@ -99,7 +99,8 @@ func (direct) Flush() error             { return nil }
 func (direct) Close()                   {}
 
 func newEstimator(ws *job.Workspace, counts *ngram.Counts, options Options) *estimator {
-	return &estimator{Options: options, ws: ws, env: ws.Env(), counts: counts, order: counts.Order, parts: counts.Plan()}
+	parts := counts.Plan()
+	return &estimator{Options: options, ws: ws, env: ws.Env().ForItems(len(parts)), counts: counts, order: counts.Order, parts: parts}
 }
 
 // Write estimates the model of counts into out, and commits that. It is ARPA, unless w lays a model file out in out.
