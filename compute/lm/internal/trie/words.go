@@ -9,8 +9,8 @@ import (
 
 // linkWords tells the words of 32 links in a row. Each word has at least one link, so a count of bits finds it.
 type linkWords struct {
-	before uint32 // how many words, from id 1 on, have their first link before these
-	firsts uint32 // a bit for each of these links that is a word's first
+	before text.ID // how many words, from id 1 on, have their first link before these
+	firsts uint32  // a bit for each of these links that is a word's first
 }
 
 // wordOf returns the word of a row of t with a key. Many tells that an index will repay its making.
@@ -24,7 +24,7 @@ func (m *Model) wordOf(t *table, key uint64, many bool) text.ID {
 	}
 	t.wordsOnce.Do(func() { m.indexWords(t) })
 	entry := t.words[min(key/32, uint64(len(t.words)-1))]
-	return text.ID(entry.before) + text.ID(bits.OnesCount32(entry.firsts<<(31-key%32)))
+	return entry.before + text.ID(bits.OnesCount32(entry.firsts<<(31-key%32)))
 }
 
 func (m *Model) firstLink(t *table, w int) uint64 {
@@ -39,6 +39,6 @@ func (m *Model) indexWords(t *table) {
 		t.words[first/32].firsts |= 1 << (first % 32)
 	}
 	for i, entry := range t.words[:len(t.words)-1] {
-		t.words[i+1].before = entry.before + uint32(bits.OnesCount32(entry.firsts))
+		t.words[i+1].before = entry.before + text.ID(bits.OnesCount32(entry.firsts))
 	}
 }
