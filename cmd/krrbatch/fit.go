@@ -103,7 +103,7 @@ func (c *fitCmd) Run(s *cli.Session) error {
 			return err
 		}
 	}
-	s.Env.Note(outcome.Report.String())
+	s.Env.Note(fmt.Sprintf("wrote %s, %s", c.Output, outcome.Report))
 	if err := reportFit(page, outcome); err != nil {
 		return err
 	}
@@ -126,6 +126,8 @@ func (c *fitCmd) learnOptions(s *cli.Session) (o learn.Options, err error) {
 		return o, job.UsageError("--kernel operator and --kernel inner-product need --matrix, and no other kernel takes it")
 	case o.Schedule != (solve.Schedule{}) && o.Solver != learn.Descent:
 		return o, job.UsageError("--epochs, --patience, --rate and --batch need --solver descent")
+	case c.Patience != 0 && c.Validation == "":
+		return o, job.UsageError("--patience watches the validation loss, so it needs --validation")
 	case construct != nil:
 		matrix, err := tabular.ReadMatrix(s.Ctx, s.Env, c.Matrix)
 		if err != nil {

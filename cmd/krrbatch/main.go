@@ -9,7 +9,7 @@ import (
 )
 
 type grammar struct {
-	Fit     fitCmd     `cmd:"" help:"Fit a kernel model to a table." example:"fit houses.csv --target price -o houses.krr" example:"fit houses.csv --target sold --ignore price,town --loss hinge --gamma 0.5 -C 10 --scale none -o sold.krr"`
+	Fit     fitCmd     `cmd:"" uses:"seed checkpoint" help:"Fit a kernel model to a table." example:"fit houses.csv --target price -o houses.krr" example:"fit houses.csv --target sold --ignore price,town --loss hinge --gamma 0.5 -C 10 --scale none -o sold.krr"`
 	Predict predictCmd `cmd:"" help:"Predict for each row of a table." example:"predict houses.krr new.csv --keep id -o prices.csv"`
 	Eval    evalCmd    `cmd:"" help:"Judge a model's predictions on a table." example:"eval houses.krr test.csv --plot test.png"`
 	Export  exportCmd  `cmd:"" help:"Convert a model to or from LIBSVM's format." example:"export sold.krr -o sold.model"`

@@ -188,5 +188,6 @@ func (c *exportCmd) Run(s *cli.Session) error {
 	if err != nil {
 		return err
 	}
+	s.Env.Note("wrote " + c.Output)
 	return cli.Summarise(s, model.Info())
 }

@@ -16,11 +16,11 @@ import (
 )
 
 type textCmd struct {
-	Fit      textFitCmd      `cmd:"" help:"Fit a kernel model of the next word." example:"text fit corpus.txt --vectors vectors.bin --tokens words --lowercase --centers 256 -o model.krr"`
+	Fit      textFitCmd      `cmd:"" uses:"seed checkpoint" help:"Fit a kernel model of the next word." example:"text fit corpus.txt --vectors vectors.bin --tokens words --lowercase --centers 256 -o model.krr"`
 	Score    textScoreCmd    `cmd:"" help:"Score documents, or filter them by perplexity." example:"text score model.krr test.txt --summary"`
 	Eval     textEvalCmd     `cmd:"" help:"Judge a model's predictions on test text." example:"text eval model.krr test.txt"`
 	Next     textNextCmd     `cmd:"" help:"List the most probable next words." example:"text next model.krr 'the rays of' --top 5"`
-	Generate textGenerateCmd `cmd:"" help:"Continue a prompt." example:"text generate model.krr 'the rays of' --length 30 --temperature 0.8"`
+	Generate textGenerateCmd `cmd:"" uses:"seed" help:"Continue a prompt." example:"text generate model.krr 'the rays of' --length 30 --temperature 0.8"`
 }
 
 type textFitCmd struct {
@@ -108,7 +108,7 @@ func (c *textFitCmd) Run(s *cli.Session) error {
 	if err := picture.Draw(report.Figure(c.Output)); err != nil {
 		return err
 	}
-	summary := fmt.Sprintf("training loss %.6g", report.TrainLoss)
+	summary := fmt.Sprintf("wrote %s: training loss %.6g", c.Output, report.TrainLoss)
 	if loss := report.ValidationLoss; loss != nil && report.Loss == learn.Logistic {
 		summary += fmt.Sprintf(", validation perplexity %.2f", math.Exp(*loss))
 	} else if loss != nil {

@@ -99,6 +99,9 @@ func (c *textEvalCmd) Run(s *cli.Session) error {
 			}
 		}
 	}
+	if c.Parts && len(rows) == 1+len(c.Beside) {
+		return job.UsageError("--parts needs a model that was fitted with --mix")
+	}
 	if err := c.judge(s, rows); err != nil {
 		return err
 	}

@@ -13,7 +13,7 @@ import (
 )
 
 type vectorsCmd struct {
-	Train   vectorsTrainCmd `cmd:"" help:"Train word vectors, as word2vec does. Here --min-count defaults to 5." example:"vectors train corpus.txt --tokens words --lowercase --dim 50 -o vectors.bin"`
+	Train   vectorsTrainCmd `cmd:"" uses:"seed checkpoint" help:"Train word vectors, as word2vec does. Here --min-count defaults to 5." example:"vectors train corpus.txt --tokens words --lowercase --dim 50 -o vectors.bin"`
 	Similar similarCmd      `cmd:"" help:"List the words nearest to each word." example:"vectors similar vectors.bin light rays --top 5"`
 	Analogy analogyCmd      `cmd:"" help:"List the words that are to C as B is to A." example:"vectors analogy vectors.bin ray rays angle"`
 	Eval    vectorsEvalCmd  `cmd:"" help:"Score vectors on similarity and analogy sets." example:"vectors eval vectors.bin similarities.tsv"`
@@ -64,17 +64,18 @@ func (c *vectorsTrainCmd) Run(s *cli.Session) error {
 	if err := vectors.Write(s.Ctx, s.Env, ws.Output, embed.FormatOf(c.Output)); err != nil {
 		return err
 	}
+	s.Env.Note("wrote " + c.Output)
 	return cli.Summarise(s, report)
 }
 
 // vectorsArgs name the vectors that a command reads.
 type vectorsArgs struct {
-	Vectors  string `arg:"" help:"Word vectors: word2vec's text or binary format, GloVe's, or fastText's .vec."`
-	MaxVocab uint32 `aliases:"limit" placeholder:"N" help:"Use only the first N words, which are the most frequent."`
+	Vectors string `arg:"" help:"Word vectors: word2vec's text or binary format, GloVe's, or fastText's .vec."`
+	Limit   uint32 `placeholder:"N" help:"Use only the first N words, which are the most frequent."`
 }
 
 func (a vectorsArgs) read(s *cli.Session) (*embed.Vectors, error) {
-	vectors, _, err := embed.Read(s.Ctx, s.Env, a.Vectors, int(a.MaxVocab))
+	vectors, _, err := embed.Read(s.Ctx, s.Env, a.Vectors, int(a.Limit))
 	return vectors, err
 }
 

@@ -120,6 +120,7 @@ type trainCmd struct {
 	K           float64  `group:"Estimator" short:"k" name:"add" placeholder:"K" help:"What add-k adds to every count. The default is 1."`
 	Unseen      string   `group:"Estimator" placeholder:"HOW" enum:"zero,uniform" default:"zero" help:"Without smoothing, the probabilities after an unseen context: zero (the default) or uniform."`
 	storageFlags
+	Sorted bool `group:"Model file" help:"Write ARPA with its rows sorted first word first, as IRSTLM needs and the other commands always do."`
 	cli.ClusterFlags
 }
 
@@ -133,6 +134,7 @@ func (c *trainCmd) Run(s *cli.Session) error {
 		KneserNey: lm.KneserNeyOptions{Prune: c.Prune, Keep: c.LimitVocab, VocabPad: int(c.VocabPad), UnknownTakesAll: c.UnkTakesAll},
 		Storage:   c.storage(),
 	}
+	options.Storage.Sorted = c.Sorted
 	if c.Clustered() {
 		return c.RunPlan(s, false, func(tasks int) (cluster.Plan, error) { return lm.TrainPlan(c.Inputs, c.Output, options, tasks) })
 	}
@@ -150,10 +152,9 @@ func (c *trainCmd) Run(s *cli.Session) error {
 // storageFlags say how a backoff model is written.
 type storageFlags struct {
 	ARPA     bool  `group:"Model file" name:"arpa" help:"Write ARPA, whatever the output's name."`
-	Sorted   bool  `group:"Model file" help:"Write ARPA with its rows sorted first word first, as IRSTLM needs."`
 	Quantize uint8 `group:"Model file" placeholder:"BITS" help:"Store each probability in this many bits, such as 8, for a smaller file."`
 }
 
 func (f storageFlags) storage() lm.Storage {
-	return lm.Storage{ARPA: f.ARPA, Sorted: f.Sorted, Quantize: uint(f.Quantize)}
+	return lm.Storage{ARPA: f.ARPA, Quantize: uint(f.Quantize)}
 }

@@ -16,7 +16,7 @@ type chainCmd struct {
 	Inputs []string `arg:"" name:"input" help:"A count file, an unsmoothed model, a matrix, a list of edges, or sequences."`
 	Top    *uint32  `placeholder:"N" help:"How many entries each list has; 0 is all. The default is 20, and all under --json."`
 
-	Layout       string `group:"Chain" name:"format" aliases:"as" enum:",matrix,edges,sequences" default:"" placeholder:"LAYOUT" help:"What the input holds: matrix, edges or sequences. By default a .csv or .tsv file is one of the first two."`
+	Layout       string `group:"Chain" name:"format" enum:",matrix,edges,sequences" default:"" placeholder:"LAYOUT" help:"What the input holds: matrix, edges or sequences. By default a .csv or .tsv file is one of the first two."`
 	Order        uint8  `group:"Chain" placeholder:"N" help:"States have N-1 symbols. The default is that of the count file, or else 2."`
 	Weights      bool   `group:"Chain" xor:"entries" help:"The entries are weights: divide each row by its sum."`
 	EqualWeights bool   `group:"Chain" xor:"entries" help:"Give all the transitions of a state the same probability."`

@@ -65,6 +65,7 @@ func (c *exportCmd) Run(s *cli.Session) error {
 	if err != nil {
 		return err
 	}
+	s.Env.Note("wrote " + c.Output)
 	return cli.Summarise(s, map[string]string{"output": c.Output})
 }
 
@@ -72,7 +73,7 @@ type mixCmd struct {
 	Models []string `arg:"" name:"model" help:"Model files or ARPA."`
 	rewriteFlags
 	Weights    []float64 `xor:"weights" placeholder:"W" help:"A weight for each model, as in 0.7,0.3. The default is equal ones."`
-	Validation []string  `xor:"weights" aliases:"fit" sep:"none" placeholder:"FILE" help:"Choose the weights on this held-out text. It may be repeated."`
+	Validation []string  `xor:"weights" sep:"none" placeholder:"FILE" help:"Choose the weights on this held-out text. It may be repeated."`
 	cli.FormatFlags
 }
 

@@ -14,6 +14,8 @@ func TestEachFlagIsExplained(t *testing.T) { doctest.Flags(t, program.Parser(&gr
 
 func TestReferenceIsCurrent(t *testing.T) { doctest.Reference(t, program.Name) }
 
+func TestManualNamesRealOptions(t *testing.T) { doctest.Pages(t, program.Parser(&grammar{}).Model) }
+
 func TestReadmeCommandsRun(t *testing.T) { doctest.Readme(t, program.Name) }
 
 func TestTutorialShowsWhatItPrints(t *testing.T) { doctest.Tutorial(t, program.Name, 0) }
@@ -28,6 +30,8 @@ func TestShellsComplete(t *testing.T) {
 		{"train --order da\t", "train --order da"},
 		{"train --temp sc\t", "train --temp scratch"},
 		{"score count --summ\t", "score count --summary"},
+		{"generate --see\t2", "generate --seed 2"},
+		{"info --see\t", "info --see"},
 		{"completion z\t", "completion zsh"},
 	})
 }

@@ -56,7 +56,7 @@ func Open(ctx context.Context, env job.Env, inputs []string, options Options) (*
 func openSheet(ctx context.Context, inputs []string, options Options) (*Chain, error) {
 	encoding := options.Counting.Text.Format.Encoding
 	if len(inputs) > 1 || options.Absorb || !onlyEncoding(options.Counting) {
-		return nil, job.UsageError("a matrix or an edge list is one file, and takes no options for text; for sequences give --as sequences")
+		return nil, job.UsageError("a matrix or an edge list is one file, and takes no options for text; for sequences give --format sequences")
 	}
 	in, err := job.Open(inputs[0])
 	if err != nil {
@@ -83,7 +83,7 @@ func openCounts(ctx context.Context, env job.Env, inputs []string, options Optio
 	case counted && alone, slices.ContainsFunc(lm.Kinds, func(k container.Kind) bool { return k.Matches(head) }) && !counted:
 		return openModel(ctx, env, inputs[0], alone)
 	case options.Layout == "" && (options.Entries == Weights || alone && looksWeighted(head)):
-		return nil, nil, job.UsageError(inputs[0] + " may hold a table; say how to read it with --as matrix, --as edges or --as sequences")
+		return nil, nil, job.UsageError(inputs[0] + " may hold a table; say how to read it with --format matrix, --format edges or --format sequences")
 	}
 	counting.TextOrder = 2
 	ws := job.Scratch(env)

@@ -40,7 +40,7 @@ func Read(ctx context.Context, name string, r io.Reader, layout Layout, entries 
 		return nil, err
 	}
 	if s.ahead == nil {
-		return nil, fmt.Errorf("%s has no rows of a matrix or of edges; check the path, or give --as sequences", name)
+		return nil, fmt.Errorf("%s has no rows of a matrix or of edges; check the path, or give --format sequences", name)
 	} else if layout == "" {
 		if layout, err = s.layout(ctx); err != nil {
 			return nil, err
@@ -95,7 +95,7 @@ func (s *sheet) layout(ctx context.Context) (Layout, error) {
 			return Edges, nil
 		}
 	}
-	return "", fmt.Errorf("%s may be edges or a matrix of weights; say which with --as edges or --as matrix", s.name)
+	return "", fmt.Errorf("%s may be edges or a matrix of weights; say which with --format edges or --format matrix", s.name)
 }
 
 // edgeColumns finds the columns that a header names, or -1.
@@ -145,7 +145,7 @@ func (s *sheet) edges(ctx context.Context) (d drafted, err error) {
 		}
 		r := s.ahead[0]
 		if s.ahead = slices.Delete(s.ahead, 0, 1); len(r.cells) <= max(from, to, weight) || len(r.cells) > width || r.cells[from] == "" || r.cells[to] == "" {
-			return d, s.errorAt(r, fmt.Sprintf("has %d cells that do not make an edge like the first; mend it, or give --as matrix or --as sequences", len(r.cells)))
+			return d, s.errorAt(r, fmt.Sprintf("has %d cells that do not make an edge like the first; mend it, or give --format matrix or --format sequences", len(r.cells)))
 		}
 		e := Edge{state(r, from), state(r, to), 1}
 		if !d.bare {
@@ -183,7 +183,7 @@ func (s *sheet) matrix() (d drafted, err error) {
 	n := len(body)
 	for i, r := range body {
 		if len(r.cells) > margin+n || r.width < margin+n {
-			return d, s.errorAt(r, fmt.Sprintf("has %d entries, and the matrix has %d rows; give it one column for each row, with any names first, or give --as edges", max(len(r.cells), r.width)-margin, n))
+			return d, s.errorAt(r, fmt.Sprintf("has %d entries, and the matrix has %d rows; give it one column for each row, with any names first, or give --format edges", max(len(r.cells), r.width)-margin, n))
 		}
 		if d.states = append(d.states, strconv.Itoa(i)); named {
 			d.states[i] = r.cells[0]

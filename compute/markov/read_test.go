@@ -55,7 +55,7 @@ func TestBadSheets(t *testing.T) {
 		"1,0,0,0\n1,0,0,0\n":                "line 1 has 4 entries, and the matrix has 2 rows",
 		",a,b\na,1,0\nc,0,1\n":              `line 3 is the row of "c"`,
 		"a,a\n1,0\n0,1\n1,1\n0,0\n1,\"0\n1": "line 6",
-		"0,1,2\n1,2,1\n2,0,1\n":             "--as edges or --as matrix",
+		"0,1,2\n1,2,1\n2,0,1\n":             "--format edges or --format matrix",
 		"\xe9,b,1\n":                        "--encoding",
 		"to,weight\na,1\na,2\n":             "only one end",
 		"\n":                                "has no rows",

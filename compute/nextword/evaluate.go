@@ -132,7 +132,7 @@ func Contexts(states []ngram.State, length int) [][]text.ID {
 func EachState(ctx context.Context, env job.Env, stream *text.Stream, length int, options EvalOptions, visit func([]ngram.State) error) error {
 	window := cmp.Or(options.Window, length)
 	if window < length || window >= ngram.MaxOrder {
-		return job.UsageError(fmt.Sprintf("--window must lie between the model's context, %d, and %d", length, ngram.MaxOrder-1))
+		return job.UsageError(fmt.Sprintf("--context must lie between the model's context, %d, and %d", length, ngram.MaxOrder-1))
 	}
 	ws := job.Scratch(env)
 	defer ws.Close()

@@ -83,6 +83,7 @@ func (p Program) run(command *kong.Context, flags *Common) error {
 	if flags.Memory > 0 || env.Threads > 8 {
 		debug.SetGCPercent(20) // a budget allows for little garbage, and many workers' buffers would leave much
 	}
+	warnOfIdleFlags(command, env)
 	err := job.Guard(func() error {
 		return command.Run(&Session{Ctx: ctx, Env: env, Seed: flags.Seed, JSON: flags.JSON, flags: flags, command: commandName(command)})
 	})

@@ -10,13 +10,14 @@ import (
 	"github.com/dustin/go-humanize"
 )
 
-// Common is the flags of every command, and the commands that both programs have.
+// Common is the flags that every command accepts, and the commands that both programs have.
+// Those that are `selective` act only on the commands that name them in their tag `uses`.
 type Common struct {
 	Threads    int           `group:"Common options" placeholder:"N" help:"Threads to use. The default is every CPU that the cgroup and Slurm allow."`
 	Memory     Size          `group:"Common options" placeholder:"SIZE" help:"Cap on resident memory, such as 4GiB. The default is three quarters of what is allowed."`
-	Temp       string        `group:"Common options" placeholder:"DIR" type:"existingdir" help:"Folder for scratch files. The default is the output's folder."`
-	Checkpoint time.Duration `group:"Common options" placeholder:"TIME" default:"30s" help:"How often a long job saves the state that it resumes from. The default is ${default}."`
-	Seed       uint64        `group:"Common options" placeholder:"N" default:"1" help:"Seed of every random choice. The default is ${default}."`
+	Temp       string        `group:"Common options" placeholder:"DIR" type:"existingdir" help:"Folder for scratch files. The default is the output's folder for a job that resumes, and else the system's."`
+	Checkpoint time.Duration `selective:"" placeholder:"TIME" default:"30s" help:"How often a long job saves the state that it resumes from. The default is ${default}."`
+	Seed       uint64        `selective:"" placeholder:"N" default:"1" help:"Seed of every random choice. The default is ${default}."`
 	Quiet      bool          `group:"Common options" short:"q" help:"Print only results, warnings and errors."`
 	JSON       bool          `group:"Common options" name:"json" help:"Print the result as one JSON object."`
 	Version    versionFlag   `group:"Common options" help:"Print the version and the code paths in use."`

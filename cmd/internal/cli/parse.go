@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -24,7 +25,9 @@ func (p Program) Parser(grammar Grammar, args ...string) *kong.Kong {
 // printHelp adds a command's examples, and moves the common flags below its own. The program then exits.
 func printHelp(options kong.HelpOptions, ctx *kong.Context) error {
 	ctx.Model.HelpFlag.Group = ctx.Model.Flags[1].Group
-	if node := ctx.Selected(); node != nil && node.Leaf() {
+	node := cmp.Or(ctx.Selected(), ctx.Model.Node)
+	ctx.Model.Flags = slices.DeleteFunc(ctx.Model.Flags, func(f *kong.Flag) bool { return !manual.Acts(f, node) })
+	if node.Leaf() {
 		node.Detail = "Examples:\n\n\t" + strings.Join(manual.Examples(node), "\n\t")
 		node.Flags, ctx.Model.Flags = append(node.Flags, ctx.Model.Flags...), nil
 	}
@@ -41,12 +44,7 @@ func parse(parser *kong.Kong, args []string) (*kong.Context, error) {
 		// An enum starts with the empty string where the default depends on the input.
 		return failure.Context, job.UsageError(strings.Replace(err.Error(), `one of "",`, "one of ", 1))
 	}
-	var given []*kong.Flag
-	for _, step := range ctx.Path {
-		if step.Flag != nil {
-			given = append(given, step.Flag)
-		}
-	}
+	given := givenFlags(ctx)
 	// A flag that has an effect only beside others lists them in its tag `needs`. Any one of those will do.
 	for _, flag := range given {
 		needs := strings.Fields(flag.Tag.Get("needs"))
@@ -57,6 +55,24 @@ func parse(parser *kong.Kong, args []string) (*kong.Context, error) {
 	return ctx, nil
 }
 
+func givenFlags(ctx *kong.Context) (given []*kong.Flag) {
+	for _, step := range ctx.Path {
+		if step.Flag != nil {
+			given = append(given, step.Flag)
+		}
+	}
+	return given
+}
+
+// warnOfIdleFlags does not refuse them, so that a script can give all its commands the same common flags.
+func warnOfIdleFlags(ctx *kong.Context, env job.Env) {
+	for _, flag := range givenFlags(ctx) {
+		if !manual.Acts(flag, ctx.Selected()) {
+			env.Warn(fmt.Sprintf("--%s has no effect on %s", flag.Name, commandName(ctx)))
+		}
+	}
+}
+
 // holds tells whether one of flags meets a condition, which is NAME or NAME=VALUE.
 func holds(flags []*kong.Flag, condition string) bool {
 	name, value, valued := strings.Cut(condition, "=")
@@ -65,10 +81,7 @@ func holds(flags []*kong.Flag, condition string) bool {
 
 // commandName is the program's name and as much of the command as was read.
 func commandName(ctx *kong.Context) string {
-	if node := ctx.Selected(); node != nil {
-		return node.FullPath()
-	}
-	return ctx.Model.Name
+	return cmp.Or(ctx.Selected(), ctx.Model.Node).FullPath()
 }
 
 type completionCmd struct {

@@ -15,12 +15,12 @@ type ScoreArgs struct {
 	OOVFlag
 	Output        string   `short:"o" placeholder:"FILE" help:"Where to write the rows. The default is standard output, unless the summary goes there."`
 	Summary       bool     `help:"Print the totals and the quantiles of perplexity, in place of the rows."`
-	Words         bool     `help:"Write a row for each word, in place of each document."`
+	Words         bool     `xor:"words" help:"Write a row for each word, in place of each document."`
 	MinPerplexity *float64 `group:"Filter" placeholder:"X" help:"Write the documents of at least this perplexity, in place of rows."`
 	MaxPerplexity *float64 `group:"Filter" placeholder:"X" help:"Write the documents of at most this perplexity."`
 	MaxOOV        *float64 `group:"Filter" name:"max-oov" placeholder:"SHARE" help:"Write the documents with at most this share of unknown words."`
 	Drop          bool     `group:"Filter" help:"Drop the documents within the limits, and write the others."`
-	Prefix        string   `placeholder:"STRING" needs:"jsonl" help:"Goes before the names of the fields that --jsonl adds to each record."`
+	Prefix        string   `placeholder:"STRING" needs:"jsonl" xor:"words" help:"Goes before the names of the fields that --jsonl adds to each record."`
 }
 
 // Scoring is a score command whose output is open.
@@ -35,6 +35,9 @@ func (a ScoreArgs) Create(s *Session, models ...string) (scoring *Scoring, err e
 	a.Summary = a.Summary || s.JSON
 	if a.Summary && a.Output == job.Stdio {
 		return nil, job.UsageError("the summary and the rows cannot both go to standard output; give -o a file")
+	}
+	if a.Output == "" && a.Summary && (a.Words || a.Prefix != "") {
+		return nil, job.UsageError("--words and --prefix shape the rows, and the summary takes their place; give -o a file for them")
 	}
 	if a.Output == "" && !a.Summary {
 		a.Output = job.Stdio

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -113,5 +114,33 @@ func Readme(t *testing.T, program string) {
 	}
 	if ran == 0 {
 		t.Errorf("the README shows no command of %s", program)
+	}
+}
+
+var option = regexp.MustCompile(` --([a-z0-9-]+)`)
+
+// Pages checks the commands that the other pages of the manual show. Those read the reader's own files and cannot be run,
+// but they must name options that exist.
+func Pages(t *testing.T, app *kong.Application) {
+	pages, _ := filepath.Glob(filepath.Join(root, "docs", "*.md"))
+	checked := 0
+	for _, command := range app.Leaves(true) {
+		shown := regexp.MustCompile("(?m)(?:^    |`)" + command.FullPath() + "( (?:\\\\\n|[^\n`|#])*)")
+		flags := slices.Concat(command.AllFlags(true)...)
+		for _, path := range pages {
+			for _, line := range shown.FindAllStringSubmatch(string(testkit.Content(t, path)), -1) {
+				for _, name := range option.FindAllStringSubmatch(line[1], -1) {
+					checked++
+					if !slices.ContainsFunc(flags, func(f *kong.Flag) bool {
+						return (f.Name == name[1] || slices.Contains(f.Aliases, name[1])) && manual.Acts(f, command)
+					}) {
+						t.Errorf("%s gives %s the option --%s, which it lacks", filepath.Base(path), command.FullPath(), name[1])
+					}
+				}
+			}
+		}
+	}
+	if checked == 0 {
+		t.Error("the manual shows no option")
 	}
 }

@@ -1,6 +1,7 @@
 // Package manual turns a program's kong grammar into its command reference, its man page and its shell completion.
 //
-// Beside kong's own tags it reads `example`, a command line without the program's name, which a command may repeat.
+// Beside kong's own tags it reads `example`, a command line without the program's name, which a command may repeat, and
+// `uses`, which names the program's `selective` flags that act on a command.
 // A flag whose placeholder holds FILE or DIR completes as one, and a flag with an enum completes to its values.
 package manual
 
@@ -35,6 +36,11 @@ func Examples(node *kong.Node) (lines []string) {
 	return lines
 }
 
+// Acts tells whether a flag that node accepts has an effect on it.
+func Acts(f *kong.Flag, node *kong.Node) bool {
+	return !f.Tag.Has("selective") || slices.Contains(strings.Fields(node.Tag.Get("uses")), f.Name)
+}
+
 // program is what the templates see.
 type program struct {
 	Name, Help, Version string
@@ -54,7 +60,7 @@ type group struct {
 }
 
 func describe(app *kong.Application) program {
-	p := program{Name: app.Name, Help: app.Help, Version: app.Vars()["version"], Common: flags(app.Flags)}
+	p := program{Name: app.Name, Help: app.Help, Version: app.Vars()["version"], Common: command{app.Node}.flags()}
 	var visit func(command)
 	visit = func(c command) {
 		p.Commands = append(p.Commands, c)
@@ -66,9 +72,12 @@ func describe(app *kong.Application) program {
 	return p
 }
 
-func flags(all []*kong.Flag) (shown []flag) {
-	for _, f := range all {
-		if !f.Hidden {
+// flags lists those that c declares, and the selective ones that it uses.
+func (c command) flags() (shown []flag) {
+	levels := c.AllFlags(true)
+	slices.Reverse(levels)
+	for _, f := range slices.Concat(levels...) {
+		if Acts(f, c.Node) && (f.Tag.Has("selective") || slices.Contains(c.Flags, f)) {
 			shown = append(shown, flag{f})
 		}
 	}
@@ -93,7 +102,7 @@ func (g group) equal(other group) bool {
 
 func (c command) groups() []group {
 	groups := []group{{}}
-	for _, f := range flags(c.Flags) {
+	for _, f := range c.flags() {
 		title := ""
 		if f.Group != nil {
 			title = f.Group.Title
@@ -122,7 +131,7 @@ func (c command) Own() []flag {
 	if c.Parent == nil {
 		return nil
 	}
-	return flags(c.Flags)
+	return c.flags()
 }
 
 // Examples is as the function of that name.
