@@ -47,5 +47,5 @@ func (g Given[T]) Diagonal() []float64 {
 // Cost returns the measured time of one entry, in flops of a matrix product.
 func (Given[T]) Cost() float64 { return 300 }
 
-// Factors reports that there are none.
-func (Given[T]) Factors() (a, b blas.Matrix[T], ok bool) { return a, b, false }
+// Shortcut reports that there is none.
+func (Given[T]) Shortcut() func(*solve.Run, solve.Vectors, blas.Matrix[T]) { return nil }

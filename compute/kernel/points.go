@@ -142,7 +142,26 @@ func (m Matrix[T]) Cost() float64 {
 	return 25 + max(25, 2*d)
 }
 
-// Factors returns the points of a dense linear kernel.
-func (m Matrix[T]) Factors() (a, b blas.Matrix[T], ok bool) {
-	return m.rows.dense, m.columns.dense, m.rows.spec.Kind == Linear && m.rows.sparse == nil
+// Shortcut multiplies by a linear kernel A·Bᵀ as (v·B)·Aᵀ, unless the points have more coordinates than it has entries.
+func (m Matrix[T]) Shortcut() func(*solve.Run, solve.Vectors, blas.Matrix[T]) {
+	a, b := m.rows, m.columns
+	switch {
+	case a.spec.Kind != Linear || b.sparse != nil && b.sparse.Cols > min(a.Len()*b.Len(), 1<<24):
+		return nil
+	case b.sparse != nil:
+		return func(r *solve.Run, dst solve.Vectors, v blas.Matrix[T]) {
+			inner, weights := blas.New[float64](1, b.sparse.Cols), make([]float64, v.Cols)
+			for k := range v.Rows {
+				inner.Clear()
+				v.ReadRow(weights, k)
+				b.sparse.AddRows(inner.Data, weights)
+				solve.MulSparse(r, dst.RowRange(k, k+1), a.sparse, inner)
+			}
+		}
+	}
+	return func(r *solve.Run, dst solve.Vectors, v blas.Matrix[T]) {
+		inner := blas.New[T](v.Rows, b.dense.Cols)
+		blas.Gemm(blas.NN, 1, v, b.dense, 0, inner)
+		solve.MulNarrow(r, dst, solve.Dense[T]{Matrix: a.dense}, inner)
+	}
 }

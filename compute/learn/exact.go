@@ -13,8 +13,6 @@ import (
 	"github.com/markern/markern/compute/solve"
 )
 
-func bytesOf(n int64) string { return job.Bytes(n) }
-
 // accuracy is the largest residual that an exact solve keeps, as a share of the target's standard deviation.
 const accuracy = 8e-4
 
@@ -72,16 +70,19 @@ func (e *exact) reset(solver Solver, wide bool) {
 // factoringCost returns the cost of the Cholesky solves.
 func (e *exact) factoringCost() float64 {
 	n := float64(len(e.w))
-	return float64(len(e.task.ByAlpha()))*n*n*(n/3+(e.cost+storingCost)/2) + 2*n*n*float64(e.task.Y.Rows)
+	return float64(len(e.task.ByAlpha()))*n*n*(n/3+(e.entryCost()+storingCost)/2) + 2*n*n*float64(e.task.Y.Rows)
 }
 
 // storingCost is the cost of writing an entry to memory, or reading it back.
 const storingCost = 60
 
+// entryCost is that of an entry of the kernel. What a dear one costs beyond it, either solver pays just once.
+func (e *exact) entryCost() float64 { return min(e.cost, 2*storingCost) }
+
 // stepCost returns the cost of a step of conjugate gradients.
 func (e *exact) stepCost(rank int) float64 {
 	n, t := float64(len(e.w)), float64(e.task.Y.Rows)
-	return n*n/2*(min(e.cost, 2*storingCost)+productCost(t)) + 2*n*float64(rank)*max(storingCost, 2*t)
+	return n*n/2*(e.entryCost()+productCost(t)) + 2*n*float64(rank)*max(storingCost, 2*t)
 }
 
 // attempt solves in one precision, and reports whether that was enough.
@@ -105,7 +106,7 @@ func attempt[T blas.Float](e *exact) bool {
 		}
 		e.run.Notef("the spectrum decays slowly, so that Cholesky is the faster")
 	}
-	e.run.Notef("solver: Cholesky in %T, in %s", T(0), bytesOf(bytes))
+	e.run.Notef("solver: Cholesky in %T, in %s", T(0), job.Bytes(bytes))
 	if !e.needs(bytes, fmt.Sprintf("a Cholesky factor of %d rows in %T", n, T(0)), remedy) {
 		return true
 	}
@@ -123,7 +124,7 @@ func attempt[T blas.Float](e *exact) bool {
 
 // buildingCost returns the cost of a preconditioner.
 func (e *exact) buildingCost(rank int) float64 {
-	return 2.8 * float64(len(e.w)) * float64(rank) * float64(rank)
+	return float64(len(e.w)) * float64(rank) * (2.8*float64(rank) + e.cost - e.entryCost())
 }
 
 // grow raises a preconditioner's rank until building it costs a fifth of what the steps then will. It reports
@@ -163,7 +164,7 @@ func byGradients[T blas.Float](e *exact, k solve.Operator[T], rival float64) boo
 	for most > 64 && (bytes(most) > e.run.Spare() || e.buildingCost(most) > 0.2*rival) {
 		most = most * 15 / 16
 	}
-	e.run.Notef("solver: conjugate gradients in %T with a preconditioner of rank %d or less, in at most %s", T(0), most, bytesOf(bytes(most)))
+	e.run.Notef("solver: conjugate gradients in %T with a preconditioner of rank %d or less, in at most %s", T(0), most, job.Bytes(bytes(most)))
 	if !e.needs(bytes(most), fmt.Sprintf("an exact solve of %d rows", n), "--centers 1000 for an approximate one") {
 		return true
 	}
@@ -216,7 +217,7 @@ func (e *exact) measure(targets []int, s solve.Solution) bool {
 	if e.rough || e.run.Err() != nil {
 		return true
 	}
-	rows := choose(e.random(streamSurvey), n, max(192, (1<<22)/n))
+	rows := choose(e.random(streamSurvey), n, max(192, int((1<<22)*e.entryCost()/e.cost)/n))
 	residuals, rounding := e.task.Pick(targets).Residuals(e.run, e.precise(), e.narrow, s, rows)
 	for k, residual := range residuals {
 		if residual != 0 {
@@ -253,7 +254,7 @@ const spectralRows = 2500
 func (e *exact) bySpectrum() {
 	n := len(e.w)
 	bytes := 40*int64(n)*int64(n) + e.held(true, 5, e.task.Y.Rows)
-	e.run.Notef("solver: an eigendecomposition in float64 for the solution of least norm, in %s", bytesOf(bytes))
+	e.run.Notef("solver: an eigendecomposition in float64 for the solution of least norm, in %s", job.Bytes(bytes))
 	if n > blas.MaxEigen {
 		e.run.Fail(fmt.Errorf("the kernel of %d rows is singular, and the solution of least norm takes at most %d; raise --alpha, or give --centers", n, blas.MaxEigen))
 	}

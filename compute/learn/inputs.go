@@ -18,6 +18,27 @@ type Scaling struct {
 	Factor []float64 `json:"factor,omitempty"`
 }
 
+// at scales a value of column j.
+func (s *Scaling) at(j int32, x float64) float64 {
+	if s.Shift != nil {
+		x -= s.Shift[j]
+	}
+	if s.Factor != nil {
+		x *= s.Factor[j]
+	}
+	return x
+}
+
+// shifted lists the columns in which a zero does not stay zero.
+func (s *Scaling) shifted() (columns []int32) {
+	for j, shift := range s.Shift {
+		if shift != 0 {
+			columns = append(columns, int32(j))
+		}
+	}
+	return columns
+}
+
 // inputs is some rows of the data as a kernel sees them: scaled, and as wide as the model.
 type inputs struct {
 	x       blas.Rows
@@ -84,28 +105,41 @@ func dense[T blas.Float](r *solve.Run, in inputs, extra int) blas.Matrix[T] {
 	return x
 }
 
+// sparse returns the rows without their zeros.
 func sparse[T blas.Float](in inputs) *blas.Sparse[T] {
-	x := blas.NewSparse[T](in.cols)
-	source, isSparse := in.x.(*blas.Sparse[float64])
-	var row []float64
-	if !isSparse {
-		row = make([]float64, in.cols)
+	if source, ok := in.x.(*blas.Sparse[float64]); ok {
+		return fromSparse[T](in, source)
 	}
+	x, row := blas.NewSparse[T](in.cols), make([]float64, in.cols)
 	for i := range in.rows {
-		if isSparse {
-			index, values, _ := in.stored(source, i)
-			for k, j := range index {
-				v := values[k]
-				if in.scaling.Factor != nil {
-					v *= in.scaling.Factor[j]
+		in.read(row, i)
+		for j, v := range row {
+			x.Put(int32(j), T(v))
+		}
+		x.EndRow()
+	}
+	return x
+}
+
+func fromSparse[T blas.Float](in inputs, source *blas.Sparse[float64]) *blas.Sparse[T] {
+	x, shifted, size := blas.NewSparse[T](in.cols), in.scaling.shifted(), 0
+	for _, i := range in.rows {
+		size += source.Start[i+1] - source.Start[i]
+	}
+	x.Grow(len(in.rows), size)
+	for i := range in.rows {
+		index, values, _ := in.stored(source, i)
+		rest := shifted
+		for k, j := range index {
+			for ; len(rest) > 0 && rest[0] <= j; rest = rest[1:] {
+				if rest[0] < j {
+					x.Put(rest[0], T(in.scaling.at(rest[0], 0)))
 				}
-				x.Put(j, T(v))
 			}
-		} else {
-			in.read(row, i)
-			for j, v := range row {
-				x.Put(int32(j), T(v))
-			}
+			x.Put(j, T(in.scaling.at(j, values[k])))
+		}
+		for _, j := range rest {
+			x.Put(j, T(in.scaling.at(j, 0)))
 		}
 		x.EndRow()
 	}
@@ -214,23 +248,23 @@ func (m *moments) add(j int, x, origin, w float64) {
 // measure returns the moments of the unscaled columns, about the returned origin.
 func measure(r *solve.Run, in inputs, weights []float64) (m *moments, origin []float64) {
 	m, origin = newMoments(in.cols), make([]float64, in.cols)
+	in.read(origin, 0)
 	if source, ok := in.x.(*blas.Sparse[float64]); ok && in.sparse {
 		total := 0.0
 		for i, w := range weights {
 			index, values, _ := in.stored(source, i)
 			for k, j := range index {
-				m.add(int(j), values[k], 0, w)
+				m.add(int(j), values[k], origin[j], w)
 			}
 			total += w
 		}
 		for j, w := range m.weight {
 			if w < total {
-				m.add(j, 0, 0, total-w)
+				m.add(j, 0, origin[j], total-w)
 			}
 		}
 		return m, origin
 	}
-	in.read(origin, 0)
 	size := max(chunk, len(weights)/64+1)
 	parts := make([]*moments, (len(weights)+size-1)/size)
 	r.Spans(len(weights), size, func(_, from, to int) {
@@ -255,8 +289,9 @@ func measure(r *solve.Run, in inputs, weights []float64) (m *moments, origin []f
 // maxScaledColumns bounds the sparse columns for which an array of one number each is kept.
 const maxScaledColumns = 1 << 24
 
-// staysSparse tells whether sparse products are faster than dense ones.
-func staysSparse(s *blas.Sparse[float64]) bool { return s.Cols > 100+5*len(s.Value)/len(s.Start) }
+func staysSparse(s *blas.Sparse[float64]) bool {
+	return blas.StaysSparse(len(s.Start), s.Cols, len(s.Value))
+}
 
 // scaled decides whether the rows stay sparse, and fits their scaling. A kernel that ignores a shift gets centred
 // columns even unasked, since float32 keeps more of their differences.
@@ -267,7 +302,8 @@ func scaled(r *solve.Run, in inputs, weights []float64, o Options, indicators []
 		in.sparse = staysSparse(s)
 	}
 	in.scaling.Kind = o.Scale
-	if o.Scale == None && (in.sparse || !shiftFree) {
+	shifts := !in.sparse || shiftFree && indicators != nil // the columns beside indicators are not sparse
+	if o.Scale == None && (!shifts || !shiftFree) {
 		return in
 	}
 	m, origin := measure(r, in, weights)
@@ -285,11 +321,11 @@ func scaled(r *solve.Run, in inputs, weights []float64, o Options, indicators []
 		}
 	}
 	for _, j := range indicators {
-		if factor[j] = 1; !shiftFree {
+		if factor[j] = 1; !shiftFree || in.sparse {
 			shift[j] = 0
 		}
 	}
-	if !in.sparse {
+	if shifts {
 		in.scaling.Shift = shift
 	}
 	if o.Scale == Standard || o.Scale == MinMax {

@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/markern/markern/blas"
+	"github.com/markern/markern/compute/job"
 	"github.com/markern/markern/compute/solve"
 )
 
@@ -43,7 +44,7 @@ func (p *problem) machines() (machines []*machine) {
 func (p *problem) decompose(alphas []float64) []fitted {
 	fits, s, machines := make([]fitted, len(alphas)), p.survey(), p.machines()
 	bytes := p.held(true, 14, min(len(machines), p.run.Env.Threads)) + int64(24*len(p.w)*max(p.y.Rows, len(p.sample.classes)))
-	p.run.Notef("solver: decomposition of the dual, in %s", bytesOf(bytes))
+	p.run.Notef("solver: decomposition of the dual, in %s", job.Bytes(bytes))
 	if !p.needs(bytes, fmt.Sprintf("an exact SVM on %d rows", len(p.w)), "--centers 1000 for an approximate one") {
 		return fits
 	}

@@ -45,8 +45,9 @@ type Model struct {
 	centres inputs // already scaled; of a precomputed kernel, only their rows
 	coef    solve.Vectors
 
-	prepare  sync.Once
-	evaluate func(r *solve.Run, dst solve.Vectors, in inputs)
+	prepare     sync.Once
+	takesSparse bool // it is linear, and its scaling leaves sparse rows sparse
+	evaluate    func(r *solve.Run, dst solve.Vectors, in inputs)
 }
 
 // model keeps a solution, with the centres that it uses.
@@ -116,6 +117,8 @@ func notFinite(v float64) bool { return !(math.Abs(v) <= math.MaxFloat64) }
 
 func (m *Model) predict(r *solve.Run, in inputs) blas.Matrix[float64] {
 	m.prepare.Do(func() {
+		shifted := len(m.Scaling.shifted())
+		m.takesSparse = m.Primal && (shifted == 0 || blas.StaysSparse(1, m.Columns, shifted))
 		if m.Float64 {
 			m.evaluate = evaluator[float64](m)
 		} else {
@@ -123,7 +126,7 @@ func (m *Model) predict(r *solve.Run, in inputs) blas.Matrix[float64] {
 		}
 	})
 	_, given := in.x.(*blas.Sparse[float64])
-	in.scaling, in.sparse = m.Scaling, m.centres.sparse || m.Primal && given && m.Scaling.Shift == nil
+	in.scaling, in.sparse = m.Scaling, m.centres.sparse || given && m.takesSparse
 	values, width := blas.New[float64](len(in.rows), m.Outputs()), m.Outputs()
 	if !in.sparse {
 		width += m.Columns

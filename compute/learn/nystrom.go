@@ -3,12 +3,11 @@ package learn
 import (
 	"cmp"
 	"fmt"
-	"math"
-	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/markern/markern/blas"
+	"github.com/markern/markern/compute/job"
 	"github.com/markern/markern/compute/solve"
 )
 
@@ -43,9 +42,9 @@ func newBasis[T blas.Float](p *problem, m, rowsPerCentre, systems int) (b basis[
 		rows = rows * 15 / 16
 	}
 	if m < n {
-		p.run.Notef("solver: up to %d Nyström centres in %T, in %s; the result is approximate", m, T(0), bytesOf(bytes(m, rows)))
+		p.run.Notef("solver: up to %d Nyström centres in %T, in %s; the result is approximate", m, T(0), job.Bytes(bytes(m, rows)))
 	} else {
-		p.run.Notef("solver: Cholesky features of all the rows in %T, in %s", T(0), bytesOf(bytes(m, rows)))
+		p.run.Notef("solver: Cholesky features of all the rows in %T, in %s", T(0), job.Bytes(bytes(m, rows)))
 	}
 	if !p.needs(bytes(m, rows), fmt.Sprintf("a fit with %d centres", m), "fewer --centers") {
 		return b
@@ -59,7 +58,7 @@ func newBasis[T blas.Float](p *problem, m, rowsPerCentre, systems int) (b basis[
 	}
 	end()
 	b.centres, b.complete = solve.Gather(sample, low.Pivots), rows == n && (m == n || low.F.Rows < m)
-	b.sketch = solve.Sketch[T]{F: low.F, Rows: sample, Stands: slices.Repeat([]float64{float64(n) / float64(rows)}, rows)}
+	b.sketch = solve.Sketch[T]{F: low.F, Rows: sample}
 	b.Features = features(p, b.centres, low.Factor(p.run))
 	return b
 }
@@ -103,22 +102,9 @@ func nystromRidge[T blas.Float](p *problem, task solve.Ridge, s survey) fitted {
 		return f
 	}
 	if iterative {
-		spread, tolerance := spreads(task), accuracy
-		if p.rough {
-			tolerance *= 10
-		}
-		var left []float64
-		f.Solution, left = b.Iterate(p.run, task, b.sketch, solve.Limits{
-			Tolerance: floats.ScaleTo(make([]float64, len(spread)), tolerance, spread),
-			Continue: func(iterations int, _ float64) bool {
-				return float64(iterations) < math.Max(30, 2*float64(b.Cols)/s.cost)
-			},
+		f.Solution, *f.Residual = p.iterate(task, 1, max(30, int(2*float64(b.Cols)/s.cost)), func(limits solve.Limits) (solve.Solution, []float64) {
+			return b.Iterate(p.run, task, b.sketch, limits)
 		})
-		for k, v := range left {
-			if v > 0 {
-				*f.Residual = max(*f.Residual, v/spread[k])
-			}
-		}
 		if f.Solution.Converged {
 			return f
 		}

@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/markern/markern/blas"
+	"github.com/markern/markern/compute/job"
 	"github.com/markern/markern/compute/kernel"
 	"github.com/markern/markern/compute/solve"
 )
@@ -61,10 +62,18 @@ func (p *problem) solveRidge(task solve.Ridge) fitted {
 		return p.descend(task)
 	case p.isPrimal():
 		f := fitted{Report: Report{Solver: Primal, Exact: true, Residual: new(float64)}, wide: true}
-		if x := p.columns(p.x); p.planPrimal(x.Width(), task.Y.Rows) {
+		switch x := p.columns(p.x); {
+		case !p.planPrimal(x.Width(), task.Y.Rows):
+		case p.isSparseLinear() && p.held(true, 2, task.Y.Rows)+16*int64(x.Width())*int64(x.Width()) < p.run.Spare():
+			f.Solution, *f.Residual = p.sparseColumns().OnePass(p.run, task)
+		default:
 			f.Solution, *f.Residual = x.OnePass(p.run, task)
 		}
 		return f
+	case p.isSparseLinear() && len(p.w) > 1000 && floats.Min(task.Alphas) > 0:
+		if f := p.sparseRidge(task); f.Solution.Converged {
+			return f
+		}
 	}
 	s := p.survey()
 	fits := p.held(true, 9, task.Y.Rows)+int64(len(p.w))<<10 < p.run.Spare() // with a preconditioner of rank 256
@@ -75,6 +84,50 @@ func (p *problem) solveRidge(task solve.Ridge) fitted {
 		return nystromRidge[float64](p, task, s)
 	}
 	return nystromRidge[float32](p, task, s)
+}
+
+// sparseRidge finds the weights of many sparse columns by conjugate gradients, if they fit in memory and converge.
+func (p *problem) sparseRidge(task solve.Ridge) fitted {
+	f := fitted{Report: Report{Solver: CG, Exact: true, Residual: new(float64)}, wide: true}
+	bytes := p.held(true, 2, task.Y.Rows) + 80*int64(task.Y.Rows)*int64(p.x.cols)
+	if bytes > p.run.Spare() {
+		return f
+	}
+	p.run.Notef("solver: conjugate gradients on the sparse columns in float64, in %s", job.Bytes(bytes))
+	f.Solution, *f.Residual = p.iterate(task, math.Sqrt(p.reach), min(len(p.w), 10_000), func(limits solve.Limits) (solve.Solution, []float64) {
+		return p.sparseColumns().Iterate(p.run, task, limits)
+	})
+	if !f.Solution.Converged {
+		p.run.Notef("they converge slowly here: solving for the rows' coefficients instead")
+	}
+	return f
+}
+
+// iterate runs a solver whose errors, times gain, are those of the predictions. It returns the largest, relative to its target.
+func (p *problem) iterate(task solve.Ridge, gain float64, steps int, solver func(solve.Limits) (solve.Solution, []float64)) (_ solve.Solution, residual float64) {
+	spread, tolerance := spreads(task), accuracy/gain
+	if p.rough {
+		tolerance *= 10
+	}
+	solution, left := solver(solve.Limits{
+		Tolerance: floats.ScaleTo(make([]float64, len(spread)), tolerance, spread),
+		Continue:  func(iterations int, _ float64) bool { return iterations < steps },
+	})
+	for k, v := range left {
+		if v > 0 {
+			residual = max(residual, gain*v/spread[k])
+		}
+	}
+	return solution, residual
+}
+
+// isSparseLinear tells whether sparseColumns may serve as the features.
+func (p *problem) isSparseLinear() bool {
+	return p.x.sparse && p.Kernel.Kind == kernel.Linear && p.Solver == Auto && p.x.cols <= maxScaledColumns
+}
+
+func (p *problem) sparseColumns() solve.SparseFeatures {
+	return solve.NewSparseFeatures(p.run, sparse[float64](p.x), !p.NoIntercept)
 }
 
 // isPrimal tells whether to solve for the weights of the columns, as is cheaper when there are no more of those than rows.
@@ -104,7 +157,7 @@ func (p *problem) columns(in inputs) solve.Features[float64] {
 
 func (p *problem) planPrimal(width, systems int) bool {
 	bytes := p.held(false, 2, systems) + 16*int64(width)*int64(width) + 8*int64(min(len(p.w)*(width+systems), max(2048*(width+systems), 8<<20)))
-	p.run.Notef("solver: the primal form in float64, in %s", bytesOf(bytes))
+	p.run.Notef("solver: the primal form in float64, in %s", job.Bytes(bytes))
 	return p.needs(bytes, fmt.Sprintf("the primal form of %d columns", width), "--solver cg")
 }
 

@@ -8,7 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/markern/markern/blas"
-	"github.com/markern/markern/compute/kernel"
+	"github.com/markern/markern/compute/job"
 	"github.com/markern/markern/compute/simd"
 	"github.com/markern/markern/compute/solve"
 )
@@ -83,11 +83,11 @@ func (p *problem) design(alpha float64) (solve.Design, fitted) {
 	n, t := len(p.w), p.functions()
 	f := fitted{Report: Report{Solver: LBFGS, Exact: true}, wide: true}
 	switch {
-	case p.x.sparse && p.Kernel.Kind == kernel.Linear && p.Solver == Auto && p.x.cols <= maxScaledColumns:
+	case p.isSparseLinear():
 		bytes := p.held(true, 1, t) + int64(8*(2*solve.Memory+8)*t*p.x.cols)
-		p.run.Notef("solver: L-BFGS on the sparse columns in float64, in %s", bytesOf(bytes))
+		p.run.Notef("solver: L-BFGS on the sparse columns in float64, in %s", job.Bytes(bytes))
 		p.needs(bytes, "a linear model of these columns", "--solver nystrom")
-		return solve.SparseDesign(sparse[float64](p.x), !p.NoIntercept), f
+		return p.sparseColumns().Design(), f
 	case p.isPrimal():
 		x, rows := p.columns(p.x), choose(p.random(streamPivots), n, max(10_000, 10*p.x.cols))
 		if !p.planPrimal(x.Width(), t) {
@@ -97,7 +97,6 @@ func (p *problem) design(alpha float64) (solve.Design, fitted) {
 			x = x.Stored(p.run)
 		}
 		sketch := solve.Sketch[float64]{F: dense[float64](p.run, p.x.pick(rows), p.constant()).Transpose(), Rows: rows}
-		sketch.Stands = slices.Repeat([]float64{float64(n) / float64(len(rows))}, len(rows))
 		return x.Design(sketch, float64(60+4*t)), f
 	}
 	m, s := p.Centres, p.survey()
@@ -117,7 +116,7 @@ func kernelDesign[T blas.Float](p *problem, m int, s survey) (solve.Design, fitt
 	t := p.functions()
 	b := newBasis[T](p, m, 6, t)
 	if bytes := int64(b.Rows) * int64(b.Cols*blas.Size[T]()); s.cost > 110 && 2*bytes < p.run.Spare() && p.run.Err() == nil {
-		p.run.Notef("storing the kernel: %s", bytesOf(bytes))
+		p.run.Notef("storing the kernel: %s", job.Bytes(bytes))
 		b.Features, s.cost = b.Stored(p.run), storingCost
 	}
 	f := fitted{Report: Report{Solver: LBFGS, Exact: b.complete}, centres: b.centres, wide: blas.Size[T]() == 8}

@@ -19,8 +19,6 @@ type Lower[T blas.Float] struct {
 	panels []blas.Matrix[T]
 }
 
-func bytes(n int64) string { return job.Bytes(n) }
-
 // LowerBytes returns the size of a Lower of order n.
 func LowerBytes[T blas.Float](n int) int64 {
 	return int64(n) * int64(n+min(n, panelWidth)) / 2 * int64(blas.Size[T]())

@@ -1,7 +1,6 @@
 package solve
 
 import (
-	"math"
 	"slices"
 	"sync"
 
@@ -57,8 +56,10 @@ func (f Features[T]) Expand(r *Run, weights Vectors) (coef blas.Matrix[T], inter
 // and returns those rows' loss.
 type Response func(first int, values Vectors) (loss float64)
 
-// Pass computes values = weights·Φᵀ, lets respond change them, and sets dst = values·Φ. Each tile of K is
-// computed once for both products. It returns the total loss.
+// A Pass computes values = weights·Φᵀ, lets respond change them, and sets dst = values·Φ. It returns the total loss.
+type Pass func(r *Run, dst, weights Vectors, respond Response) (loss float64)
+
+// Pass is a Pass that computes each tile of K once for both products.
 func (f Features[T]) Pass(r *Run, dst, weights Vectors, respond Response) (loss float64) {
 	const height, blocks = 192, 8
 	coef, intercepts := f.Expand(r, weights)
@@ -280,75 +281,4 @@ func (f Features[T]) Solve(r *Run, p Ridge, e Normal) (s Solution, residual floa
 		}
 	}
 	return s, residual
-}
-
-// Sketch is Φ at some of its rows, from which to estimate ΦᵀWΦ.
-type Sketch[T blas.Float] struct {
-	// F has a column for each of Rows.
-	F    blas.Matrix[T]
-	Rows []int
-	// Stands is how many rows each of them stands for.
-	Stands []float64
-}
-
-// gram estimates the Gram matrix of the given width, for weights on all the rows.
-func (s Sketch[T]) gram(r *Run, width int, weights []float64) Vectors {
-	m, gram := s.F.Rows, Alloc[float64](r, width, width)
-	weights = Gather(weights, s.Rows)
-	floats.Mul(weights, s.Stands)
-	addGram(r, gram.Slice(0, m, 0, m), blas.NT, s.F, weights)
-	if width > m {
-		Mul(r, gram.Slice(m, width, 0, m), Dense[T]{s.F}, blas.View(1, len(weights), weights))
-		gram.Set(m, m, floats.Sum(weights))
-	}
-	return gram
-}
-
-// Iterate solves p by conjugate gradients on the normal equations, preconditioned from a sketch as in Falkon
-// (arXiv 2006.10350): a step is one pass of O(n·m) for each target. A system's error is the estimated root mean
-// square change in its fitted values that is still to come; the largest is returned.
-func (f Features[T]) Iterate(r *Run, p Ridge, sketch Sketch[T], limits Limits) (s Solution, left []float64) {
-	defer r.Scope()()
-	y, means := p.centred()
-	inverse := newShifted[T](r, sketch.gram(r, f.Width(), p.Weights), f.Cols, 0, p.Alphas)
-	e := Normal{Cross: blas.New[float64](y.Rows, f.Width()), Squares: make([]float64, y.Rows)}
-	f.Pass(r, e.Cross, blas.New[float64](e.Cross.Dims()), func(first int, values Vectors) float64 {
-		weighted(values, y.ColRange(first, first+values.Cols), blas.NT, p.Weights[first:])
-		return 0
-	})
-	c, _, save := resumable[conjugate](r)
-	c.start(e.Cross)
-	precondition := func(dst Vectors, systems []int) {
-		blas.Copy(dst, c.R.PickRows(systems))
-		inverse.solve(r, dst, Gather(p.Alphas, systems))
-	}
-	left, total := make([]float64, y.Rows), floats.Sum(p.Weights)
-	estimate := func() {
-		z := blas.New[float64](c.R.Dims())
-		precondition(z, Sequence(0, z.Rows))
-		for k := range left {
-			left[k] = math.Sqrt(math.Abs(floats.Dot(z.Row(k), c.R.Row(k))) / total)
-		}
-	}
-	apply := func(dst, v Vectors, systems []int) {
-		f.Pass(r, dst, v, func(first int, values Vectors) float64 {
-			weighted(values, values, blas.NT, p.Weights[first:])
-			return 0
-		})
-		for k, system := range systems {
-			floats.AddScaled(dst.Row(k)[:f.Cols], p.Alphas[system], v.Row(k)[:f.Cols])
-		}
-	}
-	estimate()
-	converged := c.iterate(r, operations{apply, precondition}, limits, func() { estimate(); save() }, func(k int) float64 { return left[k] })
-	s = f.solution(r, c.X, means)
-	s.Iterations, s.Converged = c.Iterations, converged
-	for k, alpha := range p.Alphas { // wᵀ·Gram·w = w·(cross − residual) − alpha·‖w‖²
-		for i, v := range y.Row(k) {
-			s.Loss[k] += p.Weights[i] * v * v
-		}
-		w := c.X.Row(k)
-		s.Loss[k] = max(0, s.Loss[k]-floats.Dot(w, e.Cross.Row(k))-floats.Dot(w, c.R.Row(k))-alpha*s.Norm[k])
-	}
-	return s, left
 }

@@ -185,7 +185,7 @@ func weighted[T blas.Float](dst, a blas.Matrix[T], form blas.Form, weights []flo
 	return dst
 }
 
-// An Inverse overwrites each row v with about (K + alpha·W⁻¹)⁻¹·v, for that row's alpha.
+// An Inverse overwrites each row v with about H⁻¹·v, where H, such as K + alpha·W⁻¹, has that row's alpha.
 type Inverse func(v Vectors, alphas []float64)
 
 // Inverse returns the inverse of FᵀF + (alpha+μ)·W⁻¹ by Woodbury's identity, where μ is the mean weighted
@@ -212,7 +212,7 @@ func (l *LowRank[T]) Inverse(r *Run, alphas []float64) Inverse {
 			defer lock.Unlock()
 			blas.Add(projected, 1, part)
 		})
-		inner.solve(r, projected, alphas)
+		inner.inverse(r)(projected, alphas)
 		coefficients := new(buffer[T]).narrow(r, projected)
 		r.Spans(n, span, func(worker, from, to int) {
 			explained := spans.get(worker, v.Rows, to-from)
@@ -266,11 +266,13 @@ func penalty(alpha float64, penalised int) func(i int) float64 {
 	}
 }
 
-func (s shifted[T]) solve(r *Run, v Vectors, alphas []float64) {
-	for from, to := 0, 0; from < v.Rows && r.Err() == nil; from = to {
-		for to < v.Rows && s[alphas[to]] == s[alphas[from]] {
-			to++
+func (s shifted[T]) inverse(r *Run) Inverse {
+	return func(v Vectors, alphas []float64) {
+		for from, to := 0, 0; from < v.Rows && r.Err() == nil; from = to {
+			for to < v.Rows && s[alphas[to]] == s[alphas[from]] {
+				to++
+			}
+			s[alphas[from]].factor.Solve(r, v.RowRange(from, to))
 		}
-		s[alphas[from]].factor.Solve(r, v.RowRange(from, to))
 	}
 }

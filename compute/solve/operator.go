@@ -1,6 +1,9 @@
 package solve
 
-import "github.com/markern/markern/blas"
+import (
+	"github.com/markern/markern/blas"
+	"github.com/markern/markern/compute/job"
+)
 
 // Tiles is a matrix that hands out its blocks. Several goroutines may ask at once.
 type Tiles[T blas.Float] interface {
@@ -18,8 +21,8 @@ type Operator[T blas.Float] interface {
 	Diagonal() []float64
 	// Cost returns the time that one entry takes, in flops of a matrix product.
 	Cost() float64
-	// Factors returns A and B if the operator is A·Bᵀ, so that a product need not form it.
-	Factors() (a, b blas.Matrix[T], ok bool)
+	// Shortcut returns MulNarrow for this operator if that need not compute its entries, and otherwise nil.
+	Shortcut() func(r *Run, dst Vectors, v blas.Matrix[T])
 }
 
 // Dense is a stored matrix as Tiles.
@@ -74,10 +77,9 @@ func Mul[T blas.Float](r *Run, dst Vectors, k Tiles[T], v Vectors) {
 
 // MulNarrow is Mul for vectors that are already in the operator's precision.
 func MulNarrow[T blas.Float](r *Run, dst Vectors, k Tiles[T], v blas.Matrix[T]) {
-	if a, b, ok := factors(k); ok {
-		inner := blas.New[T](v.Rows, b.Cols)
-		blas.Gemm(blas.NN, 1, v, b, 0, inner)
-		k, v = Dense[T]{a}, inner
+	if mul := shortcut(k); mul != nil {
+		mul(r, dst, v)
+		return
 	}
 	rows, cols := k.Dims()
 	tiles, sums, s := newScratch[T](r), newScratch[T](r), side[T]()
@@ -97,11 +99,11 @@ func MulNarrow[T blas.Float](r *Run, dst Vectors, k Tiles[T], v blas.Matrix[T]) 
 	})
 }
 
-func factors[T blas.Float](k Tiles[T]) (a, b blas.Matrix[T], ok bool) {
+func shortcut[T blas.Float](k Tiles[T]) func(*Run, Vectors, blas.Matrix[T]) {
 	if op, is := k.(Operator[T]); is {
-		return op.Factors()
+		return op.Shortcut()
 	}
-	return a, b, false
+	return nil
 }
 
 // Symmetric returns the product with a symmetric K, of which it asks only for the tiles of the lower triangle.
@@ -109,7 +111,7 @@ func factors[T blas.Float](k Tiles[T]) (a, b blas.Matrix[T], ok bool) {
 // Each tile is used twice, and adds to two spans of the result. Round s takes the tiles (i, j) with i+j ≡ s,
 // which share no span, so no locks are needed and the sums do not depend on the threads.
 func Symmetric[T blas.Float](r *Run, k Tiles[T]) Product {
-	if _, _, ok := factors(k); ok {
+	if shortcut(k) != nil {
 		return func(dst, v Vectors) { Mul(r, dst, k, v) }
 	}
 	n, _ := k.Dims()
@@ -146,9 +148,9 @@ const storingPays = 110
 // Cheapest returns a symmetric k itself, or its stored triangle if that is faster and fits in spare bytes.
 func Cheapest[T blas.Float](r *Run, k Operator[T], spare int64) Tiles[T] {
 	n, _ := k.Dims()
-	if _, _, factored := k.Factors(); factored || k.Cost() < storingPays || LowerBytes[T](n) > spare {
+	if k.Shortcut() != nil || k.Cost() < storingPays || LowerBytes[T](n) > spare {
 		return k
 	}
-	r.Notef("storing the kernel: %s", bytes(LowerBytes[T](n)))
+	r.Notef("storing the kernel: %s", job.Bytes(LowerBytes[T](n)))
 	return Store(r, k)
 }

@@ -13,10 +13,9 @@ import (
 type Design struct {
 	// Width counts a function's weights, of which the first Penalised make up its norm.
 	Width, Penalised int
-	// Pass is as in Features.
-	Pass func(r *Run, dst, weights Vectors, respond Response) float64
-	// Inverse returns about (Φᵀ·diag(curvature)·Φ + shift·I)⁻¹, to apply in place. Making it costs Refresh passes.
-	Inverse func(r *Run, curvature []float64, shift float64) func(v Vectors)
+	Pass             Pass
+	// Inverse returns about (Φᵀ·diag(curvature)·Φ + shift·I)⁻¹, for that shift alone. Making it costs Refresh passes.
+	Inverse func(r *Run, curvature []float64, shift float64) Inverse
 	Refresh int
 	// Expand turns weights into a model's coefficients and intercepts.
 	Expand func(r *Run, weights Vectors) Solution
@@ -24,19 +23,16 @@ type Design struct {
 
 // Design returns the features with a preconditioner from a sketch. An entry of K costs cost for each pass.
 func (f Features[T]) Design(sketch Sketch[T], cost float64) Design {
-	return Design{
-		Width: f.Width(), Penalised: f.Cols, Pass: f.Pass,
-		Refresh: int(2 * float64(f.Cols) * float64(len(sketch.Rows)) / (float64(f.Rows) * cost)),
-		Inverse: func(r *Run, curvature []float64, shift float64) func(Vectors) {
-			inverse := newShifted[T](r, sketch.gram(r, f.Width(), curvature), f.Cols, 0, []float64{shift})
-			return func(v Vectors) { inverse.solve(r, v, slices.Repeat([]float64{shift}, v.Rows)) }
-		},
-		Expand: f.expansion,
-	}
+	refresh := int(2 * float64(f.Cols) * float64(len(sketch.Rows)) / (float64(f.Rows) * cost))
+	return f.design(f.Pass, refresh, func(r *Run, curvature []float64, shift float64) Inverse {
+		return newShifted[T](r, sketch.gram(r, f.Width(), curvature), f.Cols, 0, []float64{shift}).inverse(r)
+	})
 }
 
-func (f Features[T]) expansion(r *Run, weights Vectors) Solution {
-	return f.solution(r, weights, make([]float64, weights.Rows))
+func (f Features[T]) design(pass Pass, refresh int, inverse func(*Run, []float64, float64) Inverse) Design {
+	return Design{f.Width(), f.Cols, pass, inverse, refresh, func(r *Run, weights Vectors) Solution {
+		return f.solution(r, weights, make([]float64, weights.Rows))
+	}}
 }
 
 // Smooth is the problem of minimising Σ loss + Alpha·‖f‖² for a convex loss with a derivative.
@@ -131,7 +127,8 @@ func (p Smooth) Minimise(r *Run, start Vectors) Minimum {
 	for age, scale, small := 0, 1.0, 0; r.Err() == nil; age++ {
 		if inverse == nil || age > max(4, p.Refresh, m.Iterations/4) {
 			free()
-			inverse, age, scale = p.Inverse(r, p.Curvature, 2*p.Alpha), 0, 1
+			shifted, shifts := p.Inverse(r, p.Curvature, 2*p.Alpha), slices.Repeat([]float64{2 * p.Alpha}, start.Rows)
+			inverse, age, scale = func(v Vectors) { shifted(v, shifts) }, 0, 1
 		}
 		step := direction(x.gradient, history, inverse, scale)
 		slope, allowed := inner(step, x.gradient), p.Tolerance*x.objective

@@ -1,6 +1,7 @@
 package solve
 
 import (
+	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
@@ -8,72 +9,143 @@ import (
 	"github.com/markern/markern/blas"
 )
 
-// sparseDesign is sparse rows as their own features.
-type sparseDesign struct {
-	Features[float64]
-	x      *blas.Sparse[float64]
-	values buffer[float64]
+// SparseFeatures is sparse rows as their own features. Its work follows the stored values.
+type SparseFeatures struct {
+	shape        Features[float64]
+	x            *blas.Sparse[float64]
+	values, sums scratch[float64]
 }
 
-// SparseDesign returns the features of a linear kernel on sparse rows, with a diagonal preconditioner.
-func SparseDesign(x *blas.Sparse[float64], intercept bool) Design {
+// NewSparseFeatures returns the features of a linear kernel on x.
+func NewSparseFeatures(r *Run, x *blas.Sparse[float64], intercept bool) SparseFeatures {
 	rows, cols := x.Dims()
-	s := &sparseDesign{Features: Features[float64]{Rows: rows, Cols: cols, Intercept: intercept}, x: x}
-	return Design{Width: s.Width(), Penalised: cols, Pass: s.pass, Inverse: s.inverse, Refresh: 10, Expand: s.expansion}
+	return SparseFeatures{Features[float64]{Rows: rows, Cols: cols, Intercept: intercept}, x, newScratch[float64](r), newScratch[float64](r)}
 }
+
+// sparseSpan is how many rows are worked on at a time.
+const sparseSpan = 1024
 
 // MulSparse sets dst = v·Xᵀ.
-func MulSparse(r *Run, dst Vectors, x *blas.Sparse[float64], v Vectors) {
-	r.Spans(dst.Cols, 1024, func(_, from, to int) {
+func MulSparse[T blas.Float](r *Run, dst Vectors, x *blas.Sparse[T], v Vectors) {
+	r.Spans(dst.Cols, sparseSpan, func(_, from, to int) {
 		for k := range v.Rows {
-			for i, w := from, v.Row(k); i < to; i++ {
-				sum := 0.0
-				index, values := x.Row(i)
-				for at, j := range index {
-					sum += w[j] * values[at]
-				}
-				dst.Set(k, i, sum)
-			}
+			x.RowRange(from, to).Mul(dst.Row(k)[from:to], v.Row(k))
 		}
 	})
 }
 
-func (s *sparseDesign) pass(r *Run, dst, weights Vectors, respond Response) float64 {
-	const span = 1024
-	v, losses := s.values.get(weights.Rows, s.Rows), make([]float64, count(s.Rows, span))
-	MulSparse(r, v, s.x, weights)
-	r.Spans(s.Rows, span, func(_, from, to int) {
-		for k := range v.Rows {
-			floats.AddConst(floats.Sum(weights.Row(k)[s.Cols:]), v.Row(k)[from:to]) // the intercept, if any
-		}
-		losses[from/span] = respond(from, v.ColRange(from, to))
-	})
-	r.Each(v.Rows, func(_, k int) {
-		out := dst.Row(k)
-		clear(out)
-		for i, slope := range v.Row(k) {
-			index, values := s.x.Row(i)
-			for at, j := range index {
-				out[j] += slope * values[at]
+// pass is Features.Pass. Each part of the rows has sums of its own, so the parts are as few as keep those small beside the rows.
+func (s SparseFeatures) pass(r *Run, dst, weights Vectors, respond Response) float64 {
+	rows, cols := s.x.Dims()
+	size := count(rows, max(1, min(r.Env.Threads, len(s.x.Value)/(4*cols))))
+	losses := make([]float64, count(rows, size))
+	r.Spans(rows, size, func(_, first, end int) {
+		part := first / size
+		sums := s.sums.get(part, dst.Rows, dst.Cols)
+		sums.Clear()
+		for from := first; from < end; from += sparseSpan {
+			to := min(end, from+sparseSpan)
+			x, values := s.x.RowRange(from, to), s.values.get(part, dst.Rows, to-from)
+			for k := range dst.Rows {
+				x.Mul(values.Row(k), weights.Row(k))
+				floats.AddConst(floats.Sum(weights.Row(k)[cols:]), values.Row(k)) // the intercept, if any
+			}
+			losses[part] += respond(from, values)
+			for k := range dst.Rows {
+				x.AddRows(sums.Row(k), values.Row(k))
+				floats.AddConst(floats.Sum(values.Row(k)), sums.Row(k)[cols:])
 			}
 		}
-		floats.AddConst(floats.Sum(v.Row(k)), out[s.Cols:])
 	})
+	dst.Clear()
+	for part := range losses {
+		blas.Add(dst, 1, s.sums.get(part, dst.Rows, dst.Cols))
+	}
 	return floats.Sum(losses)
 }
 
-func (s *sparseDesign) inverse(_ *Run, curvature []float64, shift float64) func(Vectors) {
-	diagonal := slices.Repeat([]float64{shift}, s.Width())
-	for i, c := range curvature {
+// gram returns the lower triangle of ΦᵀWΦ. Each worker reads all the rows, and sums its own rows of the result.
+func (s SparseFeatures) gram(r *Run, weights []float64) Vectors {
+	m, workers := s.shape.Width(), int32(min(r.Env.Threads, 8))
+	gram := Alloc[float64](r, m, m)
+	r.Each(int(workers), func(_, own int) {
+		for i, w := range weights {
+			index, values := s.x.Row(i)
+			for at, j := range index {
+				if j%workers != int32(own) {
+					continue
+				}
+				row, scale := gram.Row(int(j)), w*values[at]
+				for earlier, k := range index[:at+1] {
+					row[k] += scale * values[earlier]
+				}
+			}
+		}
+	})
+	if s.shape.Intercept {
+		s.x.AddRows(gram.Row(m-1), weights)
+		gram.Set(m-1, m-1, floats.Sum(weights))
+	}
+	return gram
+}
+
+// diagonal returns that of ΦᵀWΦ.
+func (s SparseFeatures) diagonal(weights []float64) []float64 {
+	diagonal := make([]float64, s.shape.Width())
+	for i, w := range weights {
 		index, values := s.x.Row(i)
 		for at, j := range index {
-			diagonal[j] += c * values[at] * values[at]
+			diagonal[j] += w * values[at] * values[at]
 		}
 	}
-	floats.AddConst(floats.Sum(curvature), diagonal[s.Cols:])
-	return func(v Vectors) {
-		for k := range v.Rows {
-			floats.Div(v.Row(k), diagonal)
+	floats.AddConst(floats.Sum(weights), diagonal[s.shape.Cols:])
+	return diagonal
+}
+
+// jacobi returns the inverse of a diagonal plus each row's alpha.
+func jacobi(diagonal []float64) Inverse {
+	return func(v Vectors, alphas []float64) {
+		for k, alpha := range alphas {
+			row := v.Row(k)
+			for j, d := range diagonal {
+				row[j] /= d + alpha
+			}
 		}
 	}
+}
+
+// Design returns the features with a preconditioner: the whole Gram matrix if factoring it costs few passes, or else its diagonal.
+func (s SparseFeatures) Design() Design {
+	stored := float64(len(s.x.Value) + 1)
+	refresh := math.Pow(float64(s.shape.Width()), 3)/(200*stored) + stored/float64(4*s.shape.Rows)
+	return s.shape.design(s.pass, int(min(refresh, 10)), func(r *Run, curvature []float64, shift float64) Inverse {
+		if refresh > 10 {
+			return jacobi(s.diagonal(curvature))
+		}
+		return newShifted[float64](r, s.gram(r, curvature), s.shape.Cols, 0, []float64{shift}).inverse(r)
+	})
+}
+
+// OnePass is Features.OnePass.
+func (s SparseFeatures) OnePass(r *Run, p Ridge) (Solution, float64) {
+	y, _ := p.centred()
+	e := s.shape.rightSides(r, s.pass, y, p.Weights)
+	e.Gram = s.gram(r, p.Weights)
+	return s.shape.Solve(r, p, e)
+}
+
+// Iterate solves p, whose alphas are positive, by conjugate gradients on the normal equations. A system's error is
+// ‖residual‖/alpha, which bounds that of its weights.
+func (s SparseFeatures) Iterate(r *Run, p Ridge, limits Limits) (Solution, []float64) {
+	diagonal := s.diagonal(p.Weights)
+	// With more columns than rows, scaling them unequally would lead out of the rows' span, where only alpha leads back.
+	if used := len(slices.DeleteFunc(slices.Clone(diagonal), func(d float64) bool { return d == 0 })); used > s.shape.Rows {
+		columns := diagonal[:s.shape.Cols]
+		copy(columns, slices.Repeat([]float64{floats.Max(columns)}, len(columns)))
+	}
+	return s.shape.iterate(r, p, s.pass, jacobi(diagonal), limits, func(residuals Vectors, left []float64) {
+		for k, alpha := range p.Alphas {
+			left[k] = math.Sqrt(floats.Dot(residuals.Row(k), residuals.Row(k))) / alpha
+		}
+	})
 }

@@ -32,6 +32,8 @@ type Roles struct {
 	Task                Task
 	// Precomputed tells that the inputs are kernel values, so that a LIBSVM file's index 0 is a serial number.
 	Precomputed bool
+	// Linear tells that the model is linear, and so gains most from sparse inputs.
+	Linear bool
 }
 
 // Side is a column that says something about each row: one of the data's, or of a Table of its own. It may be zero.
@@ -61,6 +63,8 @@ type Schema struct {
 	Features []Column `json:"features,omitempty"`
 	FromZero bool     `json:"from_zero,omitempty"`
 	Serial   bool     `json:"serial,omitempty"`
+	// Sparse asks for sparse inputs, where categories make most of them zero.
+	Sparse bool `json:"sparse,omitempty"`
 
 	Targets []Column `json:"targets"`
 	// Apart tells that the targets had a file of their own, and Matrix that it was an array of two dimensions.
@@ -150,7 +154,7 @@ func all(n int) []int {
 
 // Infer works out the schema of training data. Targets may be nil, if they are columns of data.
 func Infer(ctx context.Context, env job.Env, data, targets *Table, roles Roles) (*Schema, error) {
-	s := &Schema{Header: data.Header, Width: len(data.Columns), Apart: targets != nil, Serial: roles.Precomputed}
+	s := &Schema{Header: data.Header, Width: len(data.Columns), Apart: targets != nil, Serial: roles.Precomputed, Sparse: roles.Linear}
 	source := cmp.Or(targets, data)
 	cols, err := source.findAll(roles.Targets)
 	if err != nil {

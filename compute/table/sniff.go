@@ -140,6 +140,9 @@ func isHeader(rows []record) bool {
 func (t *Table) chooseDecimal(rows []record, delimiter rune) (byte, error) {
 	votes, doubtful := 0, ""
 	for _, r := range rows {
+		if max(votes, -votes) > 1000 {
+			break
+		}
 		for _, cell := range r.cells {
 			if cell = strings.TrimSpace(cell); !strings.ContainsAny(cell, ".,") {
 				continue

@@ -35,10 +35,8 @@ func (v *view) ReadRow(dst []float64, i int) {
 	for k := len(v.cols) - 1; k >= 0; k-- {
 		cell, column := dst[k], &v.columns[k]
 		if column.Categories == nil {
-			if end--; math.IsNaN(cell) {
-				cell = column.Mean
-			}
-			dst[end] = cell
+			end--
+			dst[end] = column.filled(cell)
 			continue
 		}
 		end -= len(column.Categories)
@@ -57,9 +55,7 @@ type numbers struct{ *view }
 
 func (v numbers) ReadCells(dst []float64, i int, cols []int) {
 	for k, j := range cols {
-		if dst[k] = v.table.cell(i, v.cols[j]); math.IsNaN(dst[k]) {
-			dst[k] = v.columns[j].Mean
-		}
+		dst[k] = v.columns[j].filled(v.table.cell(i, v.cols[j]))
 	}
 }
 
@@ -153,7 +149,57 @@ func (s *Schema) features(ctx context.Context, env job.Env, t *Table, keep []boo
 		v.complete = empty == 0 && rows == t.Rows()
 		return numbers{v}, nil
 	}
+	if stored := v.stored(); s.Sparse && blas.StaysSparse(t.Rows(), v.width, stored) && int64(stored) < env.Budget()/100 {
+		return v.sparse(stored), nil
+	}
 	return v, nil
+}
+
+// stored counts the inputs that may be other than zero.
+func (v *view) stored() int {
+	stored := v.table.Rows() * len(v.cols)
+	for k, codes := range v.codes {
+		for _, code := range codes {
+			if code < 0 {
+				stored += len(v.columns[k].Shares)
+			}
+		}
+	}
+	return stored
+}
+
+// sparse returns the rows of ReadRow without their zeros.
+func (v *view) sparse(stored int) *blas.Sparse[float64] {
+	x, cells := blas.NewSparse[float64](v.width), make([]float64, len(v.cols))
+	x.Grow(v.table.Rows(), stored)
+	for i := range v.table.Rows() {
+		v.table.cells.ReadCells(cells, i, v.cols)
+		first := int32(0)
+		for k, cell := range cells {
+			column := &v.columns[k]
+			switch {
+			case column.Categories == nil:
+				x.Put(first, column.filled(cell))
+			case v.codes[k][i] >= 0:
+				x.Put(first+int32(v.codes[k][i]), 1)
+			default:
+				for code, share := range column.Shares {
+					x.Put(first+int32(code), share)
+				}
+			}
+			first += int32(max(1, len(column.Categories)))
+		}
+		x.EndRow()
+	}
+	return x
+}
+
+// filled returns a cell of a column of numbers, or the mean if it is empty.
+func (c *Column) filled(cell float64) float64 {
+	if math.IsNaN(cell) {
+		return c.Mean
+	}
+	return cell
 }
 
 // code prepares the kth column, one of categories, and returns how many of its cells are empty.
@@ -279,7 +325,7 @@ func (s *Schema) targets(ctx context.Context, env job.Env, t *Table, cols []int,
 			return nil, t.strayError(p.stray, cols[k], "mend or empty the cell")
 		}
 	}
-	return &view{table: t, columns: make([]Column, len(cols)), cols: cols, width: len(cols)}, err
+	return &view{table: t, columns: make([]Column, len(cols)), cols: cols, width: len(cols), complete: !slices.Contains(keep, false)}, err
 }
 
 // in looks for the column in data, unless it has a table of its own.

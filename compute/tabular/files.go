@@ -176,6 +176,7 @@ func (t Training) read(ctx context.Context, env job.Env, use func(job.Env, *tabl
 		return err
 	}
 	l.roles.Ignore, l.roles.Categorical, l.roles.Task, l.roles.Precomputed = t.Ignore, t.Categorical, t.Task, o.Kernel.Kind == kernel.Precomputed
+	l.roles.Linear = o.Kernel.Kind == kernel.Linear
 	if o.Loss.Classifies() {
 		l.roles.Task = cmp.Or(t.Task, table.Classification)
 	} else if o.Loss.Regresses() {
