@@ -2,6 +2,7 @@ package markov
 
 import (
 	"math"
+	"slices"
 	"sync"
 	"unsafe"
 
@@ -58,6 +59,19 @@ func (g *graph) normalise(equal bool) []float64 {
 		}
 	}
 	return sums
+}
+
+// balances tells whether as much weight enters each state as leaves it. Sums of counts are exact,
+// whereas the residual of their shares grows with the commonest state's transitions.
+func (g *graph) balances() bool {
+	surplus := mmap.Huge[float64](g.Len())
+	for i := range State(g.Len()) {
+		for e := g.start[i]; e < g.start[i+1]; e++ {
+			surplus[i] -= g.p[e]
+			surplus[g.to[e]] += g.p[e]
+		}
+	}
+	return !slices.ContainsFunc(surplus, func(s float64) bool { return math.Abs(s) > 1e-7 })
 }
 
 // step sets y = xP.

@@ -68,8 +68,9 @@ func (c *Chain) Invariants(ctx context.Context, env job.Env, classes Classes, so
 			g = c.restrict(class.States, local)
 		} else if c.balanced != nil && solver.Only != Iteration {
 			v = g.judge(floats.ScaleTo(make([]float64, c.Len()), 1/floats.Sum(c.balanced), c.balanced), Counts)
+			v.Converged = true
 		}
-		if !v.Converged || v.Residual > 1e-12 { // merged streams may not balance
+		if !v.Converged {
 			var err error
 			if v, err = s.invariant(g); err != nil {
 				return nil, err

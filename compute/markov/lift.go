@@ -68,7 +68,8 @@ func Lift(ctx context.Context, env job.Env, counts *ngram.Counts, options LiftOp
 	if states.sorted == 0 {
 		return nil, errors.New("the text is too short for one context; give more text, or a lower --order")
 	}
-	if visits := c.normalise(options.Equal); options == (LiftOptions{}) {
+	closedWalk := options == (LiftOptions{}) && c.balances() // merged streams may not
+	if visits := c.normalise(options.Equal); closedWalk {
 		c.balanced = visits
 	}
 	return c, nil

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -113,6 +114,19 @@ func TestLiftingAgreesWithItsSlowTwin(t *testing.T) {
 			t.Fatalf("restarts gave %d classes, and the residual %v by %s", len(classes.List), v[0].Residual, v[0].Method)
 		}
 	})
+}
+
+// Rounding at a state with so many ways in leaves a residual above 1e-12, which must not send a text to the solvers.
+func TestCountsAreInvariantHoweverManyTransitionsMeet(t *testing.T) {
+	var lines []byte
+	for i := range 300_000 {
+		lines = append(strconv.AppendInt(lines, int64(i), 36), '\n')
+	}
+	c := lifted(t, t.TempDir(), string(lines), 2, false, false)
+	defer c.Close()
+	if _, v := analyse(t, c, Solver{}); v[0].Method != Counts || !v[0].Converged || v[0].Residual <= 1e-12 {
+		t.Errorf("the residual is %v, by %s", v[0].Residual, v[0].Method)
+	}
 }
 
 func TestAChainBeyondTheMemoryCapIsRefused(t *testing.T) {
