@@ -38,7 +38,7 @@ func (t *Table) wholeStates() []Part {
 // planUnder plans a wide context, which the blocks from first up to end start within. No wide one is longer than longest.
 func (t *Table) planUnder(parts []Part, context []text.ID, first, end, longest int) []Part {
 	parts = append(parts, Part{Context: context, Wide: true})
-	depth, target := len(context), 12*blockMean(t.Order)
+	depth, target := len(context), 8*blockMean(t.Order)
 	lo, gathered := text.ID(0), 0
 	cutAt := func(hi text.ID) {
 		for lo < hi {
