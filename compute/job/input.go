@@ -127,9 +127,7 @@ func (in *Input) readHead(r io.Reader) (err error) {
 	if in.Head, err = io.ReadAll(io.LimitReader(r, headSize)); err != nil {
 		return in.readError(err)
 	}
-	if in.content = io.MultiReader(bytes.NewReader(in.Head), r); in.version.opened != nil && int64(len(in.Head)) < min(headSize, in.version.opened.Size()) {
-		return in.version.check() // or what is left would be taken for another format
-	}
+	in.content = io.MultiReader(bytes.NewReader(in.Head), r)
 	return nil
 }
 

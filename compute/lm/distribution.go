@@ -3,9 +3,7 @@ package lm
 import (
 	"maps"
 	"math"
-	"math/rand/v2"
 	"slices"
-	"sort"
 
 	"github.com/markern/markern/compute/lm/arpa"
 	"github.com/markern/markern/compute/lm/internal/trie"
@@ -29,7 +27,12 @@ type backoffSession struct {
 	lists      map[trie.List]*listFacts
 	remembered int // entries in those
 	looked     int // words whose row was known before their id
-	top        []nextword.Candidate
+
+	// Scratch space for answers.
+	top     []nextword.Candidate
+	numbers []float64
+	slots   []uint32
+	words   []text.ID
 }
 
 type level struct {
@@ -111,9 +114,11 @@ func (s *backoffSession) facts(l *level) *listFacts {
 	return f
 }
 
-func (s *backoffSession) word(l *level, slot int) text.ID {
-	s.looked++
-	return l.Word(slot, s.looked > 10_000)
+// wordsIn returns the words in some slots of a level, until the next call.
+func (s *backoffSession) wordsIn(l *level, slots []uint32) []text.ID {
+	s.looked, s.words = s.looked+len(slots), resize(s.words, len(slots))
+	l.Words(s.words, slots, s.looked > 10_000)
+	return s.words
 }
 
 func (s *backoffSession) Seen() (bool, float64) { return s.seen, math.NaN() }
@@ -124,7 +129,7 @@ func power10(x float64) float64 { return math.Exp(x * math.Ln10) }
 func (s *backoffSession) logProb(w text.ID, end int) float64 {
 	for j := end - 1; ; j-- {
 		if slot := s.levels[j].Find(w); slot >= 0 {
-			if p, _ := s.levels[j].LogProb(slot); p > arpa.Never {
+			if p := s.levels[j].LogProb(slot); p > arpa.Never {
 				return float64(p) + s.levels[j].backoff
 			}
 			return math.Inf(-1)
@@ -147,111 +152,4 @@ func (s *backoffSession) hiddenAbove(w text.ID, j int) bool {
 		}
 	}
 	return false
-}
-
-// offered returns what yields the log10 probability in a slot of l, or minus infinity if it is empty or not offered.
-func offered(l *level) func(slot int) float64 {
-	unknown, begin := l.Find(text.Unknown), l.Find(text.Begin)
-	return func(slot int) float64 {
-		if p, ok := l.LogProb(slot); ok && p > arpa.Never && slot != unknown && slot != begin {
-			return float64(p)
-		}
-		return math.Inf(-1)
-	}
-}
-
-// tempered returns the facts of a level, with the running mass for a temperature.
-func (s *backoffSession) tempered(l *level, temperature float64) *listFacts {
-	f := s.facts(l)
-	if f.temperature == temperature {
-		return f
-	}
-	f.temperature, f.running, f.own.logProbs = temperature, f.running[:0], nil
-	logProb, mass := offered(l), 0.0
-	for slot := range l.Slots() {
-		if mass += power10(logProb(slot) / temperature); slot%drawStep == drawStep-1 || slot == l.Slots()-1 {
-			f.running = append(f.running, mass)
-		}
-	}
-	if f != &l.scratch {
-		s.remembered += len(f.running)
-	}
-	return f
-}
-
-// maxTries ends the drawing from a model so far from normalised that longer contexts hide nearly all its mass.
-const maxTries = 1 << 16
-
-// Draw picks a row from all the levels together, and tries again if a longer context has that word.
-// In an interpolated model each level holds no more than the whole, so that takes a few tries at most.
-func (s *backoffSession) Draw(random *rand.Rand, temperature float64) (text.ID, bool) {
-	var (
-		masses [32]float64
-		facts  [32]*listFacts
-		total  float64
-	)
-	for j := range s.levels {
-		if facts[j] = s.tempered(&s.levels[j], temperature); len(facts[j].running) > 0 {
-			masses[j] = facts[j].running[len(facts[j].running)-1] * power10(s.levels[j].backoff/temperature)
-			total += masses[j]
-		}
-	}
-	for try := 0; try < maxTries && total > 0 && total < math.Inf(1); try++ {
-		j := nextword.Pick(random.Float64()*total, len(s.levels), func(j int) float64 { return masses[j] })
-		l, running := &s.levels[j], facts[j].running
-		at := (1 - random.Float64()) * running[len(running)-1]
-		step := sort.SearchFloat64s(running, at)
-		first, logProb := step*drawStep, offered(l)
-		slot := first + nextword.Pick(running[step]-at, min(drawStep, l.Slots()-first), func(i int) float64 { return power10(logProb(first+i) / temperature) })
-		if w := s.word(l, slot); !s.hiddenAbove(w, j) {
-			return w, true
-		}
-	}
-	if top := s.Top(1); len(top) > 0 {
-		return top[0].Word, true
-	}
-	return 0, false
-}
-
-// ladder is falling log10 probabilities, with the running sum of their tempered values.
-type ladder struct{ logProbs, running []float64 }
-
-func newLadder(logProbs []float64, temperature float64) ladder {
-	slices.Sort(logProbs)
-	slices.Reverse(logProbs)
-	l := ladder{logProbs, make([]float64, len(logProbs)+1)}
-	for i, p := range logProbs {
-		l.running[i+1] = l.running[i] + power10(p/temperature)
-	}
-	return l
-}
-
-func (l ladder) massAbove(logFloor float64) float64 {
-	return l.running[sort.Search(len(l.logProbs), func(i int) bool { return l.logProbs[i] <= logFloor })]
-}
-
-func (s *backoffSession) MassAbove(floor, temperature float64) (mass float64) {
-	logFloor := math.Log10(floor) + 1e-10 // so that rounding never puts a word above its own probability
-	for j := range s.levels {
-		l := &s.levels[j]
-		f := s.tempered(l, temperature)
-		if f.own.logProbs == nil {
-			own, hidden, logProb := make([]float64, 0, l.Slots()), []float64(nil), offered(l)
-			for slot := range l.Slots() {
-				if _, ok := l.LogProb(slot); !ok {
-					continue
-				}
-				if own = append(own, logProb(slot)); j > 0 {
-					if w := s.word(l, slot); nextword.Offered(w) {
-						hidden = append(hidden, s.logProb(w, j)-l.backoff)
-					}
-				}
-			}
-			if f.own, f.hidden = newLadder(own, temperature), newLadder(hidden, temperature); f != &l.scratch {
-				s.remembered += 4 * len(own)
-			}
-		}
-		mass += (f.own.massAbove(logFloor-l.backoff) - f.hidden.massAbove(logFloor-l.backoff)) * power10(l.backoff/temperature)
-	}
-	return max(mass, 0)
 }

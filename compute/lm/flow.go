@@ -82,7 +82,7 @@ func (f *flow) link(m *trie.Model, l *locator, g *trie.Grams) {
 				n.lower = float32(power10(float64(lower[i])))
 			}
 		} else if word == text.Begin {
-			end, _ := m.List(0, trie.Context{}).LogProb(int(text.End))
+			end := m.List(0, trie.Context{}).LogProb(int(text.End))
 			n.share = float32(power10(float64(end)))
 		}
 		f.order(g.Order)[r.Slot] = n

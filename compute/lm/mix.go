@@ -104,7 +104,7 @@ func (x *mixer) unigrams(env job.Env) (*trie.Builder, error) {
 				all.Close()
 				return nil, err
 			}
-			logProb, _ := unigrams.LogProb(w)
+			logProb := unigrams.LogProb(w)
 			probs = append(probs, make([]float64, all.Len()-len(probs))...)
 			probs[p.toAll[w]] += p.weight * power10(float64(logProb))
 		}

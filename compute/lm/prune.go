@@ -128,7 +128,7 @@ func (p *pruner) rebuild(ctx context.Context, floor float32) (*Backoff, error) {
 	unigrams := p.List(0, trie.Context{})
 	logProbs := make([]float32, unigrams.Slots())
 	for w := range logProbs {
-		logProbs[w], _ = unigrams.LogProb(w)
+		logProbs[w] = unigrams.LogProb(w)
 	}
 	b, err := trie.NewBuilder(p.env, lexicon, logProbs, make([]float32, len(logProbs)))
 	if err != nil {

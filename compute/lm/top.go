@@ -4,6 +4,7 @@ import (
 	"math/bits"
 
 	"github.com/markern/markern/compute/lm/arpa"
+	"github.com/markern/markern/compute/lm/internal/trie"
 	"github.com/markern/markern/compute/nextword"
 )
 
@@ -57,9 +58,16 @@ func (s *backoffSession) topOf(j, k int) []nextword.Candidate {
 func (s *backoffSession) bestRows(l *level, k int) []nextword.Candidate {
 	// Best takes what is above 0 for possible, and a shift orders as an exponential does.
 	l.best.Reset(s.model.Lexicon.Vocabulary, k)
-	for slot := range l.Slots() {
-		if p, ok := l.LogProb(slot); ok && l.best.Wants(float64(p)-arpa.Never) {
-			l.best.Offer(s.word(l, slot), float64(p)-arpa.Never)
+	for first := 0; first < l.Slots(); first += trie.BatchSize {
+		s.numbers, s.slots = resize(s.numbers, min(trie.BatchSize, l.Slots()-first)), s.slots[:0]
+		l.LogProbs(s.numbers, first)
+		for i, p := range s.numbers {
+			if l.best.Wants(p - arpa.Never) {
+				s.slots = append(s.slots, uint32(first+i))
+			}
+		}
+		for i, w := range s.wordsIn(l, s.slots) {
+			l.best.Offer(w, s.numbers[int(s.slots[i])-first]-arpa.Never)
 		}
 	}
 	rows := l.best.Ranked()

@@ -2,9 +2,11 @@ package trie
 
 import (
 	"context"
+	"math"
 	"sync/atomic"
 
 	"github.com/markern/markern/compute/job"
+	"github.com/markern/markern/compute/simd"
 	"github.com/markern/markern/compute/text"
 )
 
@@ -27,18 +29,35 @@ func (m *Model) List(length int, c Context) List {
 // Slots returns the number of slots, of which some may be empty.
 func (l List) Slots() int { return int(l.slots) }
 
-// LogProb returns the log10 probability in slot i, unless that is empty.
-func (l List) LogProb(i int) (float32, bool) {
-	at := l.m.row(l.t, l.first+int64(i))
-	return l.t.prob(at), l.t.number == 1 || l.t.key(at) != 0
+// LogProb returns the log10 probability in slot i, which is not empty.
+func (l List) LogProb(i int) float32 { return l.t.prob(l.m.row(l.t, l.first+int64(i))) }
+
+// LogProbs sets dst to the log10 probabilities in the slots from first on, and to minus infinity for those that are empty.
+func (l List) LogProbs(dst []float64, first int) {
+	t, empty := l.t, math.Float64bits(math.Inf(-1))
+	for i := range dst {
+		at := l.m.row(t, l.first+int64(first+i))
+		filled := simd.Bit(t.key(at) != 0) | simd.Bit(t.number == 1)
+		dst[i] = math.Float64frombits(simd.Select(filled != 0, math.Float64bits(float64(t.prob(at))), empty))
+	}
 }
 
-// Word returns the word in slot i, which is not empty. Many tells that thousands more will be asked for.
-func (l List) Word(i int, many bool) text.ID {
+// Words sets words to those in some slots, which are not empty. Their cache misses overlap.
+// Many tells that thousands more will be asked for.
+func (l List) Words(words []text.ID, slots []uint32, many bool) {
 	if l.t.number == 1 {
-		return text.ID(i)
+		copy(words, slots)
+		return
 	}
-	return l.m.wordOf(l.t, l.t.key(l.m.row(l.t, l.first+int64(i))), many)
+	var keys [BatchSize]uint64
+	for len(slots) > 0 {
+		n := min(len(slots), BatchSize)
+		for i, slot := range slots[:n] {
+			keys[i] = l.t.key(l.m.row(l.t, l.first+int64(slot)))
+		}
+		l.m.wordsOf(l.t, words, keys[:n], many)
+		words, slots = words[n:], slots[n:]
+	}
 }
 
 // Find returns the slot of w, or -1.

@@ -124,33 +124,61 @@ func (m *Model) unigrams(g *Grams, first int) bool {
 func (m *Model) expand(parents, children *Grams) {
 	t, order := &m.tables[parents.Order], parents.Order+1
 	ids, rows := children.IDs[:0], children.Rows[:0]
-	var (
-		places [BatchSize]int
-		taken  []uint64 // the word and the slot of each row of a list
-	)
-	for i, parent := range parents.Rows {
-		if i%BatchSize == 0 {
-			batch := parents.Rows[i:min(i+BatchSize, len(parents.Rows))]
-			for j := range batch {
-				places[j] = int(batch[j].place() * t.width >> 3)
+	var found rowsFound
+	for first := 0; first < len(parents.Rows); first += BatchSize {
+		batch := parents.Rows[first:min(first+BatchSize, len(parents.Rows))]
+		m.findRows(t, batch, &found)
+		from := 0
+		for i, parent := range batch {
+			list := found.sorted(from, found.ends[i])
+			for _, packed := range list {
+				w, slot := text.ID(packed>>32), found.firsts[i]+int64(uint32(packed))
+				rows = append(rows, Gram{m.context(t, slot*t.width, w), t.prob(slot * t.width), slot, parent.Slot})
+				ids = append(append(ids, parents.Words(first+i)...), w)
 			}
-			simd.Prefetch(unsafe.Pointer(&t.data[0]), places[:len(batch)], 32)
-		}
-		s := m.spanOf(t, parent.Context)
-		taken = taken[:0]
-		for slot := range s.slots {
-			if key := t.key(m.row(t, s.first+slot)); key != 0 {
-				taken = append(taken, uint64(m.wordOf(t, key, true))<<32|uint64(slot))
-			}
-		}
-		if s.slots >= Long {
-			slices.Sort(taken)
-		}
-		for _, packed := range taken {
-			w, slot := text.ID(packed>>32), s.first+int64(uint32(packed))
-			rows = append(rows, Gram{m.context(t, slot*t.width, w), t.prob(slot * t.width), slot, parent.Slot})
-			ids = append(append(ids, parents.Words(i)...), w)
+			from = found.ends[i]
 		}
 	}
 	*children = Grams{order, ids, rows}
+}
+
+// rowsFound is the rows of the lists of a batch of contexts.
+type rowsFound struct {
+	firsts [BatchSize]int64 // the first slot of each list
+	ends   [BatchSize]int   // of each list in the slices below
+	keys   []uint64
+	slots  []uint32 // within the list
+	words  []text.ID
+}
+
+func (m *Model) findRows(t *table, contexts []Gram, f *rowsFound) {
+	var places [BatchSize]int
+	for i := range contexts {
+		places[i] = int(contexts[i].place() * t.width >> 3)
+	}
+	simd.Prefetch(unsafe.Pointer(&t.data[0]), places[:len(contexts)], 32)
+	keys, slots := f.keys[:0], f.slots[:0]
+	for i := range contexts {
+		s := m.spanOf(t, contexts[i].Context)
+		for slot := range s.slots {
+			if key := t.key(m.row(t, s.first+slot)); key != 0 {
+				keys, slots = append(keys, key), append(slots, uint32(slot))
+			}
+		}
+		f.firsts[i], f.ends[i] = s.first, len(keys)
+	}
+	f.keys, f.slots, f.words = keys, slots, slices.Grow(f.words[:0], len(keys))[:len(keys)]
+	m.wordsOf(t, f.words, keys, true)
+}
+
+// sorted returns word<<32 | slot for each row of a list, by word. It spoils their keys.
+func (f *rowsFound) sorted(from, to int) []uint64 {
+	list := f.keys[from:to]
+	for i := range list {
+		list[i] = uint64(f.words[from+i])<<32 | uint64(f.slots[from+i])
+	}
+	if len(list) >= Long {
+		slices.Sort(list)
+	}
+	return list
 }

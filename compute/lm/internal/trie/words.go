@@ -13,18 +13,25 @@ type linkWords struct {
 	firsts uint32  // a bit for each of these links that is a word's first
 }
 
-// wordOf returns the word of a row of t with a key. Many tells that an index will repay its making.
-func (m *Model) wordOf(t *table, key uint64, many bool) text.ID {
+// wordsOf sets words to those of the rows of t with some keys. Many tells that an index will repay its making.
+func (m *Model) wordsOf(t *table, words []text.ID, keys []uint64, many bool) {
 	last := m.Lexicon.Vocabulary.Len() - 1
 	switch {
 	case t.BackoffBits == 0:
-		return text.ID(min(key-1, uint64(last)))
+		for i, key := range keys {
+			words[i] = text.ID(min(key-1, uint64(last)))
+		}
 	case !many:
-		return text.ID(sort.Search(last, func(w int) bool { return m.firstLink(t, w+1) > key }))
+		for i, key := range keys {
+			words[i] = text.ID(sort.Search(last, func(w int) bool { return m.firstLink(t, w+1) > key }))
+		}
+	default:
+		t.wordsOnce.Do(func() { m.indexWords(t) })
+		for i, key := range keys {
+			entry := t.words[min(key/32, uint64(len(t.words)-1))]
+			words[i] = entry.before + text.ID(bits.OnesCount32(entry.firsts<<(31-key%32)))
+		}
 	}
-	t.wordsOnce.Do(func() { m.indexWords(t) })
-	entry := t.words[min(key/32, uint64(len(t.words)-1))]
-	return entry.before + text.ID(bits.OnesCount32(entry.firsts<<(31-key%32)))
 }
 
 func (m *Model) firstLink(t *table, w int) uint64 {
