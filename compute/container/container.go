@@ -3,7 +3,7 @@
 //
 // All numbers are little-endian. A file is, in order:
 //
-//	header     "markern\x00", then the kind's tag (12 bytes, padded with zeros) and version (uint32)
+//	header     "\x89markern\x1a\r\n\x00", then the kind's tag (12 bytes, padded with zeros) and version (uint32)
 //	sections   each at a multiple of 64, and followed by at least 16 zeros
 //	checksums  a CRC-32C (uint32) for each 64 KiB page of the header and sections
 //	directory  JSON: the kind's name, the length that the checksums cover, and each section's place
@@ -35,7 +35,7 @@ type Kind struct {
 const Slack = 16
 
 const (
-	magic       = "markern\x00"
+	magic       = "\x89markern\x1a\r\n\x00" // no start of it is UTF-8
 	tagSize     = 12
 	headerSize  = len(magic) + tagSize + 4
 	trailerSize = 8 + 8 + 4
@@ -63,8 +63,17 @@ type place struct {
 	Size   int64 `json:"size"`
 }
 
-// Is tells whether a file that starts with head is a container.
-func Is(head []byte) bool { return bytes.HasPrefix(head, []byte(magic)) }
+// Is tells whether a file that starts with head is a container, or was one before it was cut short or had a byte
+// changed. Such a file must not pass for text.
+func Is(head []byte) bool {
+	wrong := 0
+	for i, b := range head[:min(len(head), len(magic))] {
+		if b != magic[i] {
+			wrong++
+		}
+	}
+	return len(head) > 0 && wrong <= min(1, len(head)/len(magic))
+}
 
 // Matches tells whether a file that starts with head is of this kind.
 func (k Kind) Matches(head []byte) bool {

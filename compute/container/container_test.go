@@ -66,9 +66,17 @@ func TestEveryFlipAndCutIsNoticed(t *testing.T) {
 		flipped := bytes.Clone(stored)
 		flipped[i] ^= 0x10
 		for _, data := range [][]byte{flipped, stored[:i]} {
-			if _, err := reopen(path, data, apples); err == nil || !strings.Contains(err.Error(), path) {
+			if _, err := reopen(path, data, apples); err == nil || len(data) > 0 && !strings.Contains(err.Error(), path+" is cut short or damaged") {
 				t.Fatalf("byte %d, length %d: got %v", i, len(data), err)
 			}
+		}
+	}
+}
+
+func TestTextIsNoContainer(t *testing.T) {
+	for _, text := range []string{"", "m", "markern", " markern\r\n\r\n\r\n", "\x89PNG\r\n\x1a\n\x00\x00\x00\r"} {
+		if Is([]byte(text)) {
+			t.Errorf("%q passes for one", text)
 		}
 	}
 }

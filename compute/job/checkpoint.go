@@ -17,12 +17,12 @@ import (
 )
 
 // checkpoint is stored beside the output, so that any other job that writes there voids it.
-// The file is its gob encoding, then that encoding's CRC-32 in hexadecimal.
+// The file is its gob encoding, then that encoding's CRC-32C in hexadecimal.
 type checkpoint struct {
 	Identity string
 	Temp     string
 	States   map[string][]byte
-	Sizes    map[string]int64 // of the scratch files, and of the output under ""
+	Files    map[string]savedFile // the scratch files, and the output under ""
 }
 
 func (o *Output) removeCheckpoint() {
@@ -58,21 +58,25 @@ func readCheckpoint(path string) (saved checkpoint, found bool) {
 	return saved, found
 }
 
-func stateSum(body []byte) string { return fmt.Sprintf("%08x", crc32.ChecksumIEEE(body)) }
+func stateSum(body []byte) string { return fmt.Sprintf("%08x", crc32.Checksum(body, castagnoli)) }
 
-// continues tells whether the checkpoint is this job's, and its files are still there.
+// continues tells whether the checkpoint is this job's, and its files are still as it left them.
 func (w *Workspace) continues(saved checkpoint) bool {
-	for name, size := range saved.Sizes {
+	if _, err := os.Stat(w.dir); err != nil || saved.Identity != w.identity || saved.Temp != w.env.Temp {
+		return false
+	}
+	phase := w.env.Begin("check earlier work", 0, "bytes")
+	defer phase.End()
+	for name, f := range saved.Files {
 		path := filepath.Join(w.dir, name)
 		if name == "" {
 			path = w.Output.hidden("partial")
 		}
-		if info, err := os.Stat(path); err != nil || info.Size() < size {
+		if !f.restore(path, phase) {
 			return false
 		}
 	}
-	_, err := os.Stat(w.dir)
-	return err == nil && saved.Identity == w.identity && saved.Temp == w.env.Temp
+	return true
 }
 
 // Due tells whether Checkpoint would save, for a step that has buffers to flush first.
@@ -100,9 +104,9 @@ func (w *Workspace) saveTo(path string) error {
 	if err := w.env.Ledger.Err(); err != nil {
 		return err
 	}
-	next := checkpoint{Identity: w.identity, States: map[string][]byte{}, Sizes: map[string]int64{}, Temp: w.env.Temp}
+	next := checkpoint{Identity: w.identity, States: map[string][]byte{}, Files: map[string]savedFile{}, Temp: w.env.Temp}
 	maps.Copy(next.States, w.saved.States) // of steps that this run has not reached again
-	maps.Copy(next.Sizes, w.saved.Sizes)
+	maps.Copy(next.Files, w.saved.Files)
 	for name, encode := range w.tracked {
 		var state bytes.Buffer
 		if err := encode(gob.NewEncoder(&state)); err != nil {
@@ -115,29 +119,30 @@ func (w *Workspace) saveTo(path string) error {
 		files[""] = w.Output.file
 	}
 	for name, f := range files {
+		spans := f.written.soFar() // first, since other threads may still write
 		info, err := f.file.Stat()
 		if err = cmp.Or(err, f.Sync()); err != nil {
 			return err
 		}
-		next.Sizes[name] = info.Size()
+		next.Files[name] = savedFile{info.Size(), spans}
 	}
-	var body bytes.Buffer
-	if err := gob.NewEncoder(&body).Encode(next); err != nil {
-		return err
-	}
-	body.WriteString(stateSum(body.Bytes()))
-	if err := w.writeState(path, body.Bytes()); err != nil {
+	if err := w.writeState(path, next); err != nil {
 		return err
 	}
 	w.saved = next
 	return nil
 }
 
-func (w *Workspace) writeState(path string, data []byte) error {
+func (w *Workspace) writeState(path string, state checkpoint) error {
+	var body bytes.Buffer
+	if err := gob.NewEncoder(&body).Encode(state); err != nil {
+		return err
+	}
+	body.WriteString(stateSum(body.Bytes()))
 	f := w.newFile(path + "-new")
 	err := f.do(func() (err error) {
 		if f.file, err = os.Create(f.name); err == nil {
-			_, err = f.file.Write(data)
+			_, err = body.WriteTo(f.file)
 		}
 		return err
 	})

@@ -20,6 +20,7 @@ type File struct {
 	remedy    string // for a place that cannot be written
 	writeBack bool   // start writing to disk at once, so that the final sync is short
 	before    func(path string) error
+	written   *written // if a checkpoint may come to rely on it
 }
 
 // TempFile returns a scratch file without a name, which not even a killed job leaves behind.
@@ -76,10 +77,13 @@ func (f *File) WriteAt(p []byte, offset int64) (n int, err error) {
 		n, err = f.file.WriteAt(p, offset)
 		return err
 	})
-	if f.writeBack && n >= 64<<10 {
+	if err != nil {
+		return n, err
+	}
+	if f.written.add(p, offset); f.writeBack && n >= 64<<10 {
 		startWriteBack(f.file, offset, int64(n))
 	}
-	return n, err
+	return n, nil
 }
 
 // Append writes p at *size, and advances *size if that succeeds. A resumable job

@@ -127,7 +127,9 @@ func (in *Input) readHead(r io.Reader) (err error) {
 	if in.Head, err = io.ReadAll(io.LimitReader(r, headSize)); err != nil {
 		return in.readError(err)
 	}
-	in.content = io.MultiReader(bytes.NewReader(in.Head), r)
+	if in.content = io.MultiReader(bytes.NewReader(in.Head), r); in.version.opened != nil && int64(len(in.Head)) < min(headSize, in.version.opened.Size()) {
+		return in.version.check() // or what is left would be taken for another format
+	}
 	return nil
 }
 

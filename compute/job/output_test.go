@@ -134,16 +134,33 @@ func countTo(t *testing.T, stop byte, path, settings, input string) (wrote int) 
 	return wrote
 }
 
+func partial(path string) string { return (&Output{path: path}).hidden("partial") }
+
+// forge makes a checkpoint, with a valid checksum, claim this of its output.
+func forge(claim savedFile) func(path, input string) error {
+	return func(path, _ string) error {
+		path = (&Output{path: path}).hidden("checkpoint")
+		saved, _ := readCheckpoint(path)
+		saved.Files[""] = claim
+		return Scratch(Env{}).writeState(path, saved)
+	}
+}
+
 func TestWorkspaceResumesOnlyTheSameJob(t *testing.T) {
 	for name, c := range map[string]struct {
 		between  func(path, input string) error
 		settings string
 		want     int
 	}{
-		"the same":      {func(_, _ string) error { return nil }, "a", 4},
-		"other options": {func(_, _ string) error { return nil }, "b", 10},
-		"edited input":  {func(_, input string) error { return write(Env{}, input, "y") }, "a", 10},
-		"another job":   {func(path, _ string) error { return write(Env{}, path, "something long enough") }, "a", 10},
+		"the same":            {func(_, _ string) error { return nil }, "a", 4},
+		"other options":       {func(_, _ string) error { return nil }, "b", 10},
+		"edited input":        {func(_, input string) error { return write(Env{}, input, "y") }, "a", 10},
+		"flipped byte":        {func(path, _ string) error { return os.WriteFile(partial(path), []byte{0, 1, 7, 3, 4, 5}, 0o600) }, "a", 10},
+		"cut short":           {func(path, _ string) error { return os.Truncate(partial(path), 5) }, "a", 10},
+		"last byte rewritten": {func(path, _ string) error { return os.WriteFile(partial(path), []byte{0, 1, 2, 3, 4, 99}, 0o600) }, "a", 4},
+		"absurd size":         {forge(savedFile{Size: 1 << 60}), "a", 10},
+		"absurd span":         {forge(savedFile{Spans: spans{1 << 40: {Start: -1 << 62}}}), "a", 10},
+		"another job":         {func(path, _ string) error { return write(Env{}, path, "something long enough") }, "a", 10},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()

@@ -52,7 +52,7 @@ func (f *File) Streams(n int, size int64) (s *Streams, err error) {
 		return nil, err
 	}
 	if direct := openDirect(f.file); direct != nil {
-		s.direct = &File{file: direct, name: f.name, remedy: f.remedy, before: f.before}
+		s.direct = &File{file: direct, name: f.name, remedy: f.remedy, before: f.before, written: f.written}
 		if s.memory, err = mmap.Make[byte](int(StreamMemory(n))); err != nil {
 			return nil, errors.Join(err, direct.Close())
 		}

@@ -16,6 +16,7 @@ import (
 // Each step of the job keeps its progress in a value from Track, writes only to Output and
 // to files from File, and calls Checkpoint whenever the two agree. After a kill, the same job
 // finds those values as the last checkpoint saw them, and the files at least that far along.
+// So a step must not change bytes that it wrote before a checkpoint, but for the last of a write; see File.Disown.
 // Its methods must not be called concurrently.
 type Workspace struct {
 	// Output is the job's result. It is nil in a workspace from Scratch.
@@ -54,13 +55,15 @@ func Resume(env Env, path, settings string, inputs ...string) (w *Workspace, err
 	w.identity = identity
 	if saved, found := readCheckpoint(w.Output.hidden("checkpoint")); found && repeatable && w.continues(saved) {
 		env.Note("resuming from the last checkpoint")
-		w.saved, w.Output.keep = saved, true
+		w.saved, w.Output.keep, w.Output.file.written = saved, true, newWritten(saved.Files[""].Spans)
 		return w, nil
 	} else if found {
 		env.Note("the inputs, options or scratch files changed since the last checkpoint: starting again")
 	}
 	dir := w.dir
-	if !repeatable {
+	if repeatable {
+		w.Output.file.written = newWritten(nil)
+	} else {
 		w.dir = ""
 	}
 	err = cmp.Or(w.Output.startAfresh(), w.newFile(w.env.Temp).do(func() error {
@@ -132,6 +135,7 @@ func (w *Workspace) File(name string) (f *File, err error) {
 		f, err = TempFile(w.env)
 	} else {
 		f = w.newFile(filepath.Join(w.dir, name))
+		f.written = newWritten(w.saved.Files[name].Spans)
 		err = f.do(func() (err error) {
 			f.file, err = os.OpenFile(f.name, os.O_RDWR|os.O_CREATE, 0o600)
 			return err
@@ -160,7 +164,7 @@ func (w *Workspace) Drop(names ...string) error {
 			f.Close()
 			delete(w.files, name)
 		}
-		delete(w.saved.Sizes, name)
+		delete(w.saved.Files, name)
 	}
 	if w.dir == "" {
 		return nil

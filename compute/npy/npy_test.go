@@ -50,6 +50,7 @@ func TestTypesAndOrders(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	for want, data := range map[string][]byte{
 		"cut short":      samples[0][:len(samples[0])-1],
+		"holds more":     file("<f4", false, "(1,)", []float32{1, 2}),
 		"its header":     samples[0][:20],
 		"no real number": file("<U3", false, "(1,)", []int32{1, 2, 3}),
 		"3 dimensions":   file("<f4", false, "(1, 1, 1)", []float32{1}),

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -71,7 +72,8 @@ func (s *source) inspect(env job.Env, kinds []container.Kind) (err error) {
 	in := s.input
 	s.name, s.size = in.Name, in.Size
 	switch {
-	case container.Is(in.Head):
+	// An empty text is fine among others, but one of our files is empty only if a copy failed.
+	case container.Is(in.Head), len(in.Head) == 0 && slices.Contains([]string{".tok", ".counts"}, filepath.Ext(s.path)):
 		s.input, s.size = nil, -1
 		if s.file, err = container.Read(env, in, append([]container.Kind{plainText}, kinds...)...); err != nil {
 			return err

@@ -94,7 +94,7 @@ func FailEachWrite(t *testing.T, name string, run func(env job.Env, output strin
 	output := filepath.Join(dir, name)
 	attempt := func(failing int64, threads int) (writes int64, err error) {
 		var n atomic.Int64
-		err = run(job.Env{Threads: threads, CheckpointEvery: time.Nanosecond, BeforeWrite: func(string) error {
+		err = run(job.Env{Observer: neverRestarts{t}, Threads: threads, CheckpointEvery: time.Nanosecond, BeforeWrite: func(string) error {
 			if n.Add(1) == failing {
 				return syscall.ENOSPC
 			}
@@ -118,6 +118,19 @@ func FailEachWrite(t *testing.T, name string, run func(env job.Env, output strin
 	}
 	if least > all/3 {
 		t.Errorf("no resumed run took fewer than %d of the %d writes", least, all)
+	}
+}
+
+// neverRestarts fails the test if a job throws a checkpoint away.
+type neverRestarts struct{ t *testing.T }
+
+func (neverRestarts) Began(*job.Phase) {}
+func (neverRestarts) Ended(*job.Phase) {}
+func (neverRestarts) Warn(string)      {}
+
+func (o neverRestarts) Note(message string) {
+	if strings.Contains(message, "since the last checkpoint") {
+		o.t.Error("a step changes bytes that it wrote before a checkpoint: ", message)
 	}
 }
 

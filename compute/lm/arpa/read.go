@@ -58,7 +58,9 @@ func NewReader(in *job.Input) (*Reader, error) {
 	r := &Reader{in: in}
 	for line := ""; line != `\data\`; {
 		var err error
-		if line, err = r.nextLine(); err != nil || r.line > maxPreamble {
+		if line, err = r.nextLine(); errors.Unwrap(err) != nil { // the input's own
+			return nil, err
+		} else if err != nil || r.line > maxPreamble {
 			return nil, fmt.Errorf(`%s: no line \data\ starts a model; give an ARPA file`, in.Name)
 		}
 	}

@@ -131,6 +131,7 @@ func (e *estimator) modelID(w text.ID) text.ID {
 
 // saveUnigrams writes the copy that the last checkpoint does not rely on.
 func (e *estimator) saveUnigrams(file *job.File) error {
+	file.Disown()
 	e.UnigramCopy, e.Saved = 1-e.UnigramCopy, true
 	return e.unigrams.transfer(file.WriteAt, e.UnigramCopy)
 }
