@@ -38,6 +38,9 @@ func (m *Markov) Lexicon() text.Lexicon { return m.Counts.Lexicon }
 // Context implements nextword.Predictor.
 func (m *Markov) Context() int { return m.Counts.Order - 1 }
 
+// BatchTokens tells nextword.Score to sort enough contexts together that several share each block of counts that is decoded.
+func (m *Markov) BatchTokens() int { return int(m.Counts.Records / 64) }
+
 // Close closes the counts.
 func (m *Markov) Close() { m.Counts.Close() }
 

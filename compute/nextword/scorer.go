@@ -76,6 +76,14 @@ func compareLatestFirst(a, b []text.ID) int {
 	return len(a) - len(b)
 }
 
+// batchTokens returns how many tokens p likes to score together, if it says so with a method BatchTokens.
+func batchTokens(p Predictor) int {
+	if batched, ok := p.(interface{ BatchTokens() int }); ok {
+		return batched.BatchTokens()
+	}
+	return 0
+}
+
 // scored is a batch of text with its scores.
 type scored struct {
 	*text.Batch
@@ -102,7 +110,7 @@ func scoreText(ctx context.Context, env job.Env, p Predictor, inputs []string, f
 		return scorers[worker].Score(s.before, s.IDs[:n], s.logProbs, s.lengths)
 	}
 	return text.Scan{
-		Lexicon: reading(p, oov), Format: format, DropUnknown: oov == Drop,
+		Lexicon: reading(p, oov), Format: format, Tokens: batchTokens(p), DropUnknown: oov == Drop,
 		Work: func(worker, slot int, b *text.Batch) error {
 			s, n := &slots[slot], len(b.IDs)
 			*s = scored{b, slices.Grow(s.logProbs[:0], n)[:n], slices.Grow(s.lengths[:0], n)[:n], append(s.before[:0], start...), !stream && !b.Continued}

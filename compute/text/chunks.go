@@ -38,6 +38,7 @@ type chunk struct {
 // chunker cuts the inputs into chunks, leaving out the documents that are not chosen.
 type chunker struct {
 	env       job.Env
+	size      int // of a chunk, in bytes
 	sources   sources
 	framing   framing
 	spellings [][]byte
@@ -91,7 +92,7 @@ func (c *chunk) resumeAt() position {
 
 // take fills c from the current input, widening the window until it can be cut.
 func (r *chunker) take(c *chunk) error {
-	for size := chunkSize; size <= MaxUnbroken; size *= 2 {
+	for size := r.size; size <= MaxUnbroken; size *= 2 {
 		window, last, err := c.peek(size)
 		if err != nil {
 			return err

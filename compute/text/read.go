@@ -56,6 +56,7 @@ func Read(ctx context.Context, ws *job.Workspace, inputs []string, options Optio
 	if s.sources, err = openSources(ws.Env(), inputs, options.Format.Share, kinds...); err != nil {
 		return nil, err
 	}
+	s.sources.warnOfIdle(ws.Env(), options.Format)
 	if err := job.Guard(func() error { return s.read(ctx, ws, options) }); err != nil {
 		s.Close()
 		return nil, err
@@ -129,6 +130,7 @@ func ReadKnown(ctx context.Context, env job.Env, inputs []string, lexicon Lexico
 	if s.sources, err = openSources(env, inputs, format.Share, StreamKind); err != nil {
 		return nil, err
 	}
+	s.sources.warnOfIdle(env, format)
 	spool, err := openSpool(ws, "text")
 	if err = cmp.Or(err, s.sources.agree(lexicon.Settings, "the model")); err == nil {
 		err = spool.fill(ctx, s, format, fixedWords(drop))

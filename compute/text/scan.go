@@ -9,8 +9,11 @@ import (
 	"github.com/markern/markern/compute/job"
 )
 
-// scanMemory is about the most that a worker's batches take, which is for Chars.
-const scanMemory = 6 << 20
+const (
+	scanMemory    = 6 << 20 // about the most that a worker's batches take, which is for Chars
+	bytesPerToken = 8
+	maxChunks     = 16 // in a batch that is larger than usual
+)
 
 // Scan is a pass over text with a fixed vocabulary.
 type Scan struct {
@@ -18,6 +21,8 @@ type Scan struct {
 	Format  Format
 	// DropUnknown leaves out the words that the vocabulary lacks. Otherwise they become Unknown.
 	DropUnknown bool
+	// Tokens, if set, asks for batches of about so many tokens, where those are more than usual.
+	Tokens int
 	// Work gets the batches in parallel, with numbers as in job.Pipeline below Env.Workers and its Slots.
 	Work func(worker, slot int, b *Batch) error
 	// Finish then gets them one at a time, in order.
@@ -34,6 +39,12 @@ func (s Scan) Run(ctx context.Context, env job.Env, name string, inputs []string
 	if err := all.agree(s.Lexicon.Settings, "the model"); err != nil {
 		return err
 	}
+	for _, in := range all {
+		if !in.isText() && s.Format.JSONL != "" {
+			return job.UsageError(in.name + " is a token stream, which keeps no JSON records; give the text, or leave out --jsonl")
+		}
+	}
+	all.warnOfIdle(env, s.Format)
 	phase := env.Begin(name, all.size(), "bytes")
 	defer phase.End()
 	pass := scanner{Scan: s, sources: all, phase: phase, at: &bookmark{}, unknown: fixedWords(s.DropUnknown)}
@@ -66,7 +77,8 @@ type scanner struct {
 }
 
 func (s *scanner) run(ctx context.Context, env job.Env) (err error) {
-	reader := &chunker{env: env, sources: s.sources, at: s.at.Position, framing: framing{Format: s.Format}}
+	chunks := max(1, min(s.Tokens*bytesPerToken/chunkSize, maxChunks, int(env.Budget()/4/scanMemory)))
+	reader := &chunker{env: env, size: chunks * chunkSize, sources: s.sources, at: s.at.Position, framing: framing{Format: s.Format}}
 	defer reader.close()
 	if err := s.Format.Check(s.Lexicon.Settings); err != nil {
 		return err
@@ -80,7 +92,7 @@ func (s *scanner) run(ctx context.Context, env job.Env) (err error) {
 	if size := s.sources.size(); size > 0 && s.Work == nil {
 		env = env.ForItems(max(int(size)/chunkSize, len(s.sources)))
 	}
-	workers := env.LightWorkers(scanMemory)
+	workers := env.LightWorkers(int64(chunks) * scanMemory)
 	batches, scratches := make([]Batch, job.Slots(workers)), make([]scratch, workers)
 	s.phase.Add(s.at.Bytes)
 	err = job.Pipeline{

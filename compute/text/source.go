@@ -65,6 +65,15 @@ func openSources(env job.Env, paths []string, share Share, kinds ...container.Ki
 	return all, nil
 }
 
+// warnOfIdle tells of options that apply to no input. That is no error, since they may also describe a command's other text.
+func (all sources) warnOfIdle(env job.Env, format Format) {
+	if format.describesBytes() && format.Share.Of == 0 && !slices.ContainsFunc(all, (*source).isText) {
+		env.Warn(fmt.Sprintf("%s: already tokenised, so --separator, --jsonl, --repeats, --ids, --encoding and --invalid do not apply; give them where the text is first read", all))
+	}
+}
+
+func (s *source) isText() bool { return s.file == nil }
+
 func (s *source) inspect(env job.Env, kinds []container.Kind) (err error) {
 	if s.input, err = job.Open(s.path); err != nil {
 		return err

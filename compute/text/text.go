@@ -95,6 +95,10 @@ type Format struct {
 	Share          Share
 }
 
+func (f Format) describesBytes() bool {
+	return f.Encoding != "" || f.ReplaceInvalid || f.Separator != "" || f.JSONL != "" || f.Repeats || f.IDs.Type != ""
+}
+
 // Check fails if the options cannot go together.
 func (f Format) Check(s Settings) error {
 	framings := 0
