@@ -69,26 +69,27 @@ func Gemm[T Float](form Form, alpha T, a, b Matrix[T], beta T, c Matrix[T]) {
 	inner, n := b.shape(form == NT)
 	checkShape(k == inner && m == c.Rows && n == c.Cols)
 	r := routinesFor(a, b, c)
+	if beta == 0 { // some of OpenBLAS's kernels clear C at a quarter of this speed, and some keep a NaN in it
+		c.Clear()
+		beta = 1
+	}
 	switch {
 	case m == 0 || n == 0:
 	case k == 0:
 		scale(c, beta)
 	case m <= thin && form != TN:
-		if beta == 0 { // some versions of gemv multiply by beta, and would keep a NaN
-			c.Clear()
-		}
 		for i := range m {
 			r.gemv(transpose(form == NN), b.Rows, b.Cols, alpha, b.Data, b.Stride, a.Row(i), 1, beta, c.Row(i), 1)
 		}
-	case m <= 128 && min(n, k) >= 256 && alpha == 1 && form != TN && unpacked(form, a, b, beta, c):
+	case m <= 128 && min(n, k) >= 256 && alpha == 1 && beta == 1 && form != TN && unpacked(form, a, b, c):
 	default:
 		r.gemm(transpose(form == TN), transpose(form == NT), m, n, k, alpha, a.Data, a.Stride, b.Data, b.Stride, beta, c.Data, c.Stride)
 	}
 }
 
-// unpacked computes a float32 product with few rows on simd's kernels, and its edges on the back end. It reports
+// unpacked adds a float32 product with few rows to C, on simd's kernels, and its edges on the back end. It reports
 // false, with nothing done, where those kernels do not apply.
-func unpacked[T Float](form Form, a, b Matrix[T], beta T, c Matrix[T]) bool {
+func unpacked[T Float](form Form, a, b, c Matrix[T]) bool {
 	product := simd.ThinNN
 	if form == NT {
 		product = simd.ThinNT
@@ -97,10 +98,8 @@ func unpacked[T Float](form Form, a, b Matrix[T], beta T, c Matrix[T]) bool {
 		data, _ := any(m.Data).([]float32)
 		return simd.Strided{Data: data, Stride: m.Stride}
 	}
-	if Size[T]() != 4 || beta != 0 && beta != 1 {
+	if Size[T]() != 4 {
 		return false
-	} else if beta == 0 {
-		c.Clear()
 	}
 	rows, cols := product(c.Rows, c.Cols, a.Cols, strided(a), strided(b), strided(c))
 	if rows == 0 {

@@ -4,7 +4,11 @@
 // the calling goroutine alone, so callers spread tiles over their own workers and stay within their thread budget.
 package blas
 
-import "github.com/markern/markern/mmap"
+import (
+	"sync"
+
+	"github.com/markern/markern/mmap"
+)
 
 // Float is the element type of a matrix.
 type Float interface{ float32 | float64 }
@@ -50,6 +54,18 @@ func New[T Float](rows, cols int) Matrix[T] {
 	data := make([]T, rows*cols)
 	mmap.PreferHugePages(mmap.Bytes(data))
 	return View(rows, cols, data)
+}
+
+var spare = sync.Pool{New: func() any { return new([]byte) }}
+
+// Borrow returns a small matrix of whatever its last user left there, and the function that gives it back.
+// Fresh memory would cost more than most of what is done with one.
+func Borrow[T Float](rows, cols int) (m Matrix[T], giveBack func()) {
+	room, _ := spare.Get().(*[]byte)
+	if size := rows * cols * Size[T](); len(*room) < size {
+		*room = make([]byte, (size+size/4+8)&^7)
+	}
+	return View(rows, cols, mmap.Cast[T](*room)), func() { spare.Put(room) }
 }
 
 // View lays a matrix over the start of data.
@@ -104,6 +120,10 @@ func (m Matrix[T]) ColRange(j, l int) Matrix[T] { return m.Slice(0, m.Rows, j, l
 
 // Clear sets every element to zero.
 func (m Matrix[T]) Clear() {
+	if m.Stride == m.Cols {
+		clear(m.Data[:m.Rows*m.Cols])
+		return
+	}
 	for i := range m.Rows {
 		clear(m.Row(i))
 	}

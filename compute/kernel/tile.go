@@ -2,12 +2,9 @@ package kernel
 
 import (
 	"math"
-	"slices"
-	"sync"
 
 	"github.com/markern/markern/blas"
 	"github.com/markern/markern/compute/simd"
-	"github.com/markern/markern/mmap"
 )
 
 // farOut is the γ‖x‖² beyond which ‖x‖² + ‖x′‖² − 2x·x′ cancels too many digits, so that a Gaussian row is
@@ -63,19 +60,16 @@ func (m Matrix[T]) Tile(dst blas.Matrix[T], row, col int) blas.Matrix[T] {
 	return dst
 }
 
-var panels = sync.Pool{New: func() any { return new([]byte) }}
-
 // differences fills the listed rows of a radial kernel from the distances themselves.
 func differences[T blas.Float](dst blas.Matrix[T], spec Spec, a, b blas.Matrix[T], rows []int) {
-	const width = 64 // a panel of this many points stays in the level-1 cache
+	width := max(64, min(b.Rows+63, 4096/max(1, b.Cols))&^63) // a panel of this many points stays in the level-1 cache
 	distances := simd.Squared[T]
 	if spec.Kind == Laplacian {
 		distances = simd.Manhattan[T]
 	}
-	buffer, _ := panels.Get().(*[]byte)
-	defer panels.Put(buffer)
-	*buffer = slices.Grow((*buffer)[:0], 8*width*b.Cols)
-	panel := mmap.Cast[T]((*buffer)[:8*width*b.Cols])
+	room, giveBack := blas.Borrow[T](b.Cols, width)
+	defer giveBack()
+	panel := room.Data
 	for from := 0; from < b.Rows; from += width {
 		to := min(b.Rows, from+width)
 		for j := from; j < to; j++ {

@@ -48,13 +48,15 @@ func (p *problem) decompose(alphas []float64) []fitted {
 	if !p.needs(bytes, fmt.Sprintf("an exact SVM on %d rows", len(p.w)), "--centers 1000 for an approximate one") {
 		return fits
 	}
+	// The largest go first, so that no thread ends long after the others.
+	bySize := slices.SortedStableFunc(slices.Values(machines), func(a, b *machine) int { return len(b.rows) - len(a.rows) })
 	for i, alpha := range slices.Backward(alphas) {
 		if len(machines) == 1 {
 			p.train(p.run, machines[0], 1/(2*alpha), s)
 		} else {
 			phase, end := p.run.Begin("decomposition", len(machines), "machines")
 			p.run.Fork(len(machines), len(machines), func(sub *solve.Run, k int) {
-				p.train(sub, machines[k], 1/(2*alpha), s)
+				p.train(sub, bySize[k], 1/(2*alpha), s)
 				phase.Add(1)
 			})
 			end()
@@ -91,8 +93,8 @@ func (p *problem) train(r *solve.Run, m *machine, c float64, s survey) {
 	if task.Tolerance *= spread; p.rough {
 		task.Tolerance, task.Gap, task.MaxSteps = 20*task.Tolerance, 0.05, 30*n+20_000
 	}
-	// Rounding disturbs a row's value by about ε·C·k·√n, which must stay well within the tolerance.
-	noise := blas.Epsilon[float32]() * c * s.largest * floats.Norm(w, 2)
+	// Rounding disturbs a row's value by about ε·C·k·√n, and by the blur of its neighbours. Both must stay well within the tolerance.
+	noise := c * max(blas.Epsilon[float32]()*s.largest*floats.Norm(w, 2), s.blur*s.norm/math.Sqrt(float64(len(p.w))))
 	if m.wide = m.wide || s.wide || noise > task.Tolerance/5 || !moderate(c); !m.wide {
 		m.Machine = solve.Decompose(r, gram[float32](r, p.Kernel, p.x.pick(m.rows)), task, m.Beta)
 		m.wide = !m.Converged && m.Steps < task.MaxSteps

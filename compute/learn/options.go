@@ -205,6 +205,12 @@ func (o Options) checkLoss(classes bool) error {
 	return nil
 }
 
+// Settled tells whether the options give γ and the penalty, and so leave nothing to choose.
+func (o Options) Settled() bool {
+	spec := o.withDefaults(false).Kernel
+	return (!spec.Kind.UsesGamma() || spec.Gamma != 0) && len(o.alphas(1)) == 1
+}
+
 // alphas returns the penalties that were given, as Nλ.
 func (o Options) alphas(total float64) []float64 {
 	alphas := slices.Clone(o.Alpha)

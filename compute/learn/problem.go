@@ -243,6 +243,8 @@ type survey struct {
 	cost             float64
 	// wide tells that float32 cannot even hold the inputs or the kernel's values.
 	wide bool
+	// blur is the relative error in the kernel's values that comes of rounding the inputs to float32.
+	blur float64
 }
 
 func (p *problem) survey() (s survey) {
@@ -263,7 +265,8 @@ func (p *problem) survey() (s survey) {
 	far := p.Kernel.Gamma * p.reach
 	switch {
 	case kind == kernel.Gaussian && !p.x.sparse:
-		s.wide = far > 1e4
+		s.blur = blas.Epsilon[float32]() * math.Sqrt(far)
+		s.wide = far > 1e4 && !p.byDecomposition() || far > 1e7 // a dual weighs the blur against its tolerance
 	case kind.Radial():
 		s.wide = far > 100
 	case kind.Geometric():

@@ -51,7 +51,7 @@ type tuner struct {
 func (p *problem) settle(groups []int, gamma float64) ([]float64, *Search) {
 	t := &tuner{problem: p, given: p.alphas(p.total()), trials: map[float64][]Trial{}}
 	open := p.Kernel.Kind.UsesGamma() && p.Kernel.Gamma == 0
-	if !open && len(t.given) == 1 && p.Folds == 0 {
+	if p.Settled() && p.Folds == 0 && (p.Validation == nil || p.Solver == Descent) { // a descent scores itself
 		return t.given, nil
 	}
 	s, err := new(Search), error(nil)

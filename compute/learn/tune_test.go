@@ -100,3 +100,10 @@ func TestThreadsDoNotChangeTheModel(t *testing.T) {
 	}
 	near(t, "a prediction", predictions[0], predictions[1], 1e-4)
 }
+
+func TestFixedSettingsAreScoredOnValidationData(t *testing.T) {
+	x, y := synthetic(1, 80, 1, 3, 1)
+	heldX, heldY := synthetic(2, 40, 1, 3, 1)
+	model, report := mustFit(t, Data{X: x, Y: y}, Options{Gammas: []float64{0.2}, Alpha: []float64{1}, Validation: &Data{X: heldX, Y: heldY}})
+	near(t, "the score", []float64{report.Search.Score}, []float64{meanSquare(mustPredict(t, model, heldX), heldY, nil)}, 1e-4)
+}

@@ -30,6 +30,9 @@ var levelNames = []string{"generic", "neon", "avx2", "avx512"}
 // String returns the name that MARKERN_CPU takes.
 func (l Level) String() string { return levelNames[l] }
 
+// bytes returns the size of a vector, which is 0 at the generic level.
+func (l Level) bytes() int { return [...]int{NEON: 16, AVX2: 32, AVX512: 64}[l] }
+
 // Levels lists the levels that this machine can run, from Generic up.
 func Levels() []Level {
 	levels := []Level{Generic}

@@ -7,6 +7,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/markern/markern/blas"
+	"github.com/markern/markern/compute/simd"
 )
 
 // Margin is the dual of a support vector machine:
@@ -36,9 +37,6 @@ type Machine struct {
 	Converged       bool
 }
 
-// workingSet is how many rows are optimised together. Their kernel stays in the level-2 cache.
-const workingSet = 512
-
 // dual is a Margin on some rows, while the others stay fixed.
 type dual[T blas.Float] struct {
 	Margin
@@ -47,12 +45,16 @@ type dual[T blas.Float] struct {
 	// are ∓ε, or infinite at a bound.
 	beta, g, up, down []float64
 	*effort
+	// whole is the block of all the rows, if they are few.
+	whole blas.Matrix[T]
 }
 
 // effort is shared by a dual and those nested in it.
 type effort struct {
 	run   *Run
 	steps int
+	// workingSet is how many rows are optimised together.
+	workingSet int
 	// moved is told of each change to the outermost dual.
 	moved func()
 }
@@ -68,7 +70,12 @@ func Decompose[T blas.Float](r *Run, k Operator[T], p Margin, start []float64) M
 	}
 	phase, end := r.Begin("decomposition", 0, "steps")
 	defer end()
-	d := dual[T]{p, k, m.Beta, make([]float64, n), make([]float64, n), make([]float64, n), &effort{run: r, steps: m.Steps}}
+	d := dual[T]{p, k, m.Beta, make([]float64, n), make([]float64, n), make([]float64, n), &effort{run: r, steps: m.Steps, workingSet: workingSet(k)}, blas.Matrix[T]{}}
+	if n <= simd.MaxPairs {
+		var giveBack func()
+		d.whole, giveBack = d.block()
+		defer giveBack()
+	}
 	d.moved = func() {
 		m.Steps = d.steps
 		phase.Add(int64(d.steps) - phase.Done())
@@ -95,6 +102,15 @@ func Decompose[T blas.Float](r *Run, k Operator[T], p Margin, start []float64) M
 			d.assess(m)
 		}
 	}
+}
+
+// workingSet balances the cost of a set's own kernel against that of updating all the other rows after it.
+func workingSet[T blas.Float](k Operator[T]) int {
+	if k.Shortcut() != nil {
+		return 256
+	}
+	n, _ := k.Dims()
+	return min(simd.MaxPairs, max(512, simd.Padded(n/6)))
 }
 
 // bound sets a row's offsets from its coefficient.
@@ -168,23 +184,39 @@ func (d *dual[T]) assess(m *Machine) {
 
 // shift subtracts from g the kernel's listed columns, times delta.
 func (d *dual[T]) shift(rows []int, delta []float64) {
-	var moved []int
-	var by []float64
+	if d.whole.Rows > 0 {
+		d.subtract(Dense[T]{d.whole.ColRange(0, len(delta))}, delta)
+		return
+	}
+	moved, by := make([]int, 0, len(delta)), make([]float64, 0, len(delta))
 	for k, change := range delta {
 		if change != 0 {
 			moved, by = append(moved, rows[k]), append(by, change)
 		}
 	}
-	if moved != nil {
-		change := blas.New[float64](1, len(d.g))
-		Mul(d.run, change, d.k.Pick(nil, moved), blas.View(1, len(by), by))
-		floats.Sub(d.g, change.Data)
+	if len(moved) > 0 {
+		d.subtract(d.k.Pick(nil, moved), by)
 	}
+}
+
+func (d *dual[T]) subtract(columns Tiles[T], times []float64) {
+	change, giveBack := blas.Borrow[float64](1, len(d.g))
+	defer giveBack()
+	Mul(d.run, change, columns, blas.View(1, len(times), times))
+	floats.Sub(d.g, change.Data)
+}
+
+// solveWhole optimises all the rows at once, and reports whether any moved.
+func (d *dual[T]) solveWhole(tolerance float64) bool {
+	delta := slices.Clone(d.beta)
+	d.smo(d.whole, 0.9*tolerance)
+	d.shift(nil, floats.SubTo(delta, d.beta, delta))
+	return floats.Norm(delta, 1) > 0
 }
 
 // within lets optimise work on a copy of some rows, and takes its result back. It reports whether anything moved.
 func (d *dual[T]) within(rows []int, optimise func(sub *dual[T])) bool {
-	sub := &dual[T]{d.Margin, d.k.Pick(rows, rows), Gather(d.beta, rows), Gather(d.g, rows), Gather(d.up, rows), Gather(d.down, rows), d.effort}
+	sub := &dual[T]{d.Margin, d.k.Pick(rows, rows), Gather(d.beta, rows), Gather(d.g, rows), Gather(d.up, rows), Gather(d.down, rows), d.effort, blas.Matrix[T]{}}
 	sub.Y, sub.Low, sub.High = nil, Gather(d.Low, rows), Gather(d.High, rows)
 	optimise(sub)
 	delta := make([]float64, len(rows))
@@ -198,27 +230,29 @@ func (d *dual[T]) within(rows []int, optimise func(sub *dual[T])) bool {
 // solve brings the violation within the tolerance. Once most rows sit firmly at their bounds, it works on the
 // others alone for a while.
 func (d *dual[T]) solve(tolerance float64, outermost bool) {
-	var set []int
-	var block buffer[T]
+	var set, live []int
 	for moved := true; moved && d.steps < d.MaxSteps && d.run.Err() == nil; {
 		high, low := d.extremes()
 		if !(high-low > tolerance) {
 			return
 		}
-		var live []int
+		live = live[:0]
 		for i, g := range d.g {
 			if g+d.up[i] >= low || g+d.down[i] <= high {
 				live = append(live, i)
 			}
 		}
 		aim := max(tolerance, (high-low)/10)
-		if len(live) > workingSet && 2*len(live) < len(d.g) {
+		switch {
+		case d.whole.Rows > 0:
+			moved = d.solveWhole(tolerance)
+		case len(live) > d.workingSet && 2*len(live) < len(d.g):
 			moved = d.within(live, func(sub *dual[T]) { sub.solve(aim, false) })
-		} else {
+		default:
 			set = d.choose(live, set)
 			moved = d.within(set, func(sub *dual[T]) {
-				h := block.get(len(set), len(set))
-				Fill(d.run, h, sub.k)
+				h, giveBack := sub.block()
+				defer giveBack()
 				sub.smo(h, max(tolerance/2, sub.violation()/10))
 			})
 		}
@@ -231,10 +265,10 @@ func (d *dual[T]) solve(tolerance float64, outermost bool) {
 // choose returns the next working set: the worst violators of each kind, and then the free rows of the last set,
 // whose return keeps the solve from zigzagging.
 func (d *dual[T]) choose(live, last []int) (set []int) {
-	if len(live) <= workingSet {
+	if len(live) <= d.workingSet {
 		return live
 	}
-	taken := map[int]bool{}
+	taken := make([]bool, len(d.g))
 	take := func(rows []int, limit int) {
 		for _, i := range rows {
 			if !taken[i] && len(set) < limit {
@@ -242,23 +276,32 @@ func (d *dual[T]) choose(live, last []int) (set []int) {
 			}
 		}
 	}
-	rising := best(live, workingSet/2, func(i int) float64 { return d.g[i] + d.up[i] })
-	falling := best(live, workingSet/2, func(i int) float64 { return -d.g[i] - d.down[i] })
-	take(rising, workingSet/4)
-	take(falling, workingSet/2)
-	take(slices.DeleteFunc(last, func(i int) bool { return d.up[i] != d.down[i] }), workingSet)
-	take(rising, (len(set)+workingSet)/2)
-	take(falling, workingSet)
+	rising := best(live, d.workingSet/2, func(i int) float64 { return d.g[i] + d.up[i] })
+	falling := best(live, d.workingSet/2, func(i int) float64 { return -d.g[i] - d.down[i] })
+	take(rising, d.workingSet/4)
+	take(falling, d.workingSet/2)
+	take(slices.DeleteFunc(last, func(i int) bool { return d.up[i] != d.down[i] }), d.workingSet)
+	take(rising, (len(set)+d.workingSet)/2)
+	take(falling, d.workingSet)
 	return set
 }
 
-// best returns up to k rows with the highest finite scores, highest first.
+// best returns about k rows, and no more, with the highest finite scores, highest first.
 func best(rows []int, k int, score func(i int) float64) []int {
 	type scored struct {
 		score float64
 		row   int
 	}
 	kept, floor := make([]scored, 0, 3*k), math.Inf(-1)
+	// A sample of the scores gives a floor that somewhat more than k rows pass, which saves most of the sorting.
+	if step := len(rows) / k; step >= 3 {
+		sample := make([]float64, k)
+		for at := range sample {
+			sample[at] = score(rows[at*step])
+		}
+		slices.Sort(sample)
+		floor = math.Nextafter(sample[k-1-min(k-1, 3*k/(2*step)+4)], floor)
+	}
 	trim := func() {
 		slices.SortFunc(kept, func(a, b scored) int {
 			if a.score > b.score {
@@ -285,97 +328,4 @@ func best(rows []int, k int, score func(i int) float64) []int {
 		top[at] = s.row
 	}
 	return top
-}
-
-// room returns how far a coefficient may move in a direction (±1) before it meets a bound, or the kink at zero.
-func (d *dual[T]) room(i int, direction float64) (room, limit float64) {
-	if limit = d.High[i]; direction < 0 {
-		limit = d.Low[i]
-	}
-	if d.Epsilon > 0 && d.beta[i]*direction < 0 {
-		limit = 0
-	}
-	return (limit - d.beta[i]) * direction, limit
-}
-
-func (d *dual[T]) move(i int, direction, step float64) {
-	if room, limit := d.room(i, direction); step >= room {
-		d.beta[i] = limit
-	} else {
-		d.beta[i] += direction * step
-	}
-	d.bound(i)
-}
-
-// flat stands in for the curvature along a direction that has none.
-const flat = 1e-12
-
-// smo is sequential minimal optimisation on a stored kernel h, with the second-order choice of pairs of Fan, Chen
-// and Lin (2005).
-func (d *dual[T]) smo(h blas.Matrix[T], tolerance float64) {
-	if !d.Intercept {
-		d.coordinates(h, tolerance)
-		return
-	}
-	n := len(d.g)
-	g, up, down, diagonal := d.g, d.up[:n], d.down[:n], make([]float64, n)
-	for i := range diagonal {
-		diagonal[i] = float64(h.At(i, i))
-	}
-	i, j, step := 0, 0, 0.0
-	for limit := d.steps + 20*n; d.steps < limit; d.steps++ {
-		high := math.Inf(-1)
-		first, second := h.Row(i)[:n], h.Row(j)[:n]
-		for t := range g {
-			g[t] -= step * float64(first[t]-second[t])
-			if v := g[t] + up[t]; v > high {
-				high, i = v, t
-			}
-		}
-		// The partner gains most from the exact step, slope²/curvature.
-		slope, curvature, steepest := 0.0, 1.0, 0.0
-		for t, v := range h.Row(i)[:n] {
-			s, c := high-g[t]-down[t], diagonal[i]+diagonal[t]-2*float64(v)
-			if s > steepest {
-				steepest = s
-			}
-			if c < flat {
-				c = flat
-			}
-			if s*math.Abs(s)*curvature > slope*slope*c {
-				slope, curvature, j = s, c, t
-			}
-		}
-		if !(steepest > tolerance) {
-			return
-		}
-		rise, _ := d.room(i, 1)
-		fall, _ := d.room(j, -1)
-		step = min(slope/curvature, rise, fall)
-		d.move(i, 1, step)
-		d.move(j, -1, step)
-	}
-}
-
-// coordinates is smo without an intercept, where a coefficient can move alone.
-func (d *dual[T]) coordinates(h blas.Matrix[T], tolerance float64) {
-	for limit := d.steps + 20*len(d.g); d.steps < limit; d.steps++ {
-		i, direction, slope := 0, 0.0, 0.0
-		for t, g := range d.g {
-			if g+d.up[t] > slope {
-				i, direction, slope = t, 1, g+d.up[t]
-			} else if -g-d.down[t] > slope {
-				i, direction, slope = t, -1, -g-d.down[t]
-			}
-		}
-		if !(2*slope > tolerance) {
-			return
-		}
-		room, _ := d.room(i, direction)
-		step := min(slope/max(flat, float64(h.At(i, i))), room)
-		d.move(i, direction, step)
-		for t, v := range h.Row(i) {
-			d.g[t] -= direction * step * float64(v)
-		}
-	}
 }

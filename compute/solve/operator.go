@@ -49,6 +49,12 @@ func side[T blas.Float]() int {
 	return 256
 }
 
+// height returns how many of so many rows a worker takes at a time: as many as a tile has, or fewer if that shares them evenly.
+func height[T blas.Float](r *Run, rows int) int {
+	spans := max(1, count(rows, side[T]()*r.Env.Threads)) * r.Env.Threads
+	return max(32, count(rows, 16*spans)*16)
+}
+
 // fill copies the block of k at (row, col) to dst, tile by tile.
 func fill[T blas.Float](dst blas.Matrix[T], k Tiles[T], row, col int) {
 	s := side[T]()
@@ -64,7 +70,7 @@ func fill[T blas.Float](dst blas.Matrix[T], k Tiles[T], row, col int) {
 
 // Fill copies all of k to dst.
 func Fill[T blas.Float](r *Run, dst blas.Matrix[T], k Tiles[T]) {
-	r.Spans(dst.Rows, side[T](), func(_, from, to int) { fill(dst.RowRange(from, to), k, from, 0) })
+	r.Spans(dst.Rows, height[T](r, dst.Rows), func(_, from, to int) { fill(dst.RowRange(from, to), k, from, 0) })
 }
 
 // A Product sets dst = v·K for some matrix K.
@@ -82,16 +88,18 @@ func MulNarrow[T blas.Float](r *Run, dst Vectors, k Tiles[T], v blas.Matrix[T]) 
 		return
 	}
 	rows, cols := k.Dims()
-	tiles, sums, s := newScratch[T](r), newScratch[T](r), side[T]()
+	sums, s := newScratch[T](r), side[T]()
 	// Sums move to float64 often, since an SVM's grow large over one class and cancel over the next.
 	stretch := s * min(8, count(v.Rows, 4))
-	r.Spans(rows, max(32, min(s, count(rows, 16*r.Env.Threads)*16)), func(worker, from, to int) {
+	r.Spans(rows, height[T](r, rows), func(worker, from, to int) {
 		sum, total := sums.get(worker, v.Rows, to-from), dst.ColRange(from, to)
+		room, giveBack := blas.Borrow[T](to-from, min(s, cols))
+		defer giveBack()
 		total.Clear()
 		for first := 0; first < cols; first += stretch {
 			sum.Clear()
 			for j := first; j < min(cols, first+stretch); j += s {
-				tile := k.Tile(tiles.get(worker, to-from, min(s, cols-j)), from, j)
+				tile := k.Tile(blas.View(to-from, min(s, cols-j), room.Data), from, j)
 				blas.Gemm(blas.NT, 1, v.ColRange(j, j+tile.Cols), tile, 1, sum)
 			}
 			blas.Add(total, 1, sum)
@@ -115,7 +123,7 @@ func Symmetric[T blas.Float](r *Run, k Tiles[T]) Product {
 		return func(dst, v Vectors) { Mul(r, dst, k, v) }
 	}
 	n, _ := k.Dims()
-	tiles, s := newScratch[T](r), side[T]()
+	s := side[T]()
 	if _, stored := k.(*Lower[T]); stored && n > 8*panelWidth*r.Env.Threads { // nothing to keep in the cache, and less to pack
 		s = panelWidth
 	}
@@ -126,12 +134,14 @@ func Symmetric[T blas.Float](r *Run, k Tiles[T]) Product {
 		v, sum := in.narrow(r, wide), out.get(wide.Dims())
 		sum.Clear()
 		for round := range spans {
-			r.Each(spans, func(worker, i int) {
+			r.Each(spans, func(_, i int) {
 				j := (round - i + spans) % spans
 				if j > i {
 					return
 				}
-				tile := k.Tile(tiles.get(worker, span(v, i).Cols, span(v, j).Cols), i*s, j*s)
+				room, giveBack := blas.Borrow[T](span(v, i).Cols, span(v, j).Cols)
+				defer giveBack()
+				tile := k.Tile(room, i*s, j*s)
 				blas.Gemm(blas.NT, 1, span(v, j), tile, 1, span(sum, i))
 				if j < i {
 					blas.Gemm(blas.NN, 1, span(v, i), tile, 1, span(sum, j))

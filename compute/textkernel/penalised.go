@@ -45,7 +45,7 @@ func (m *Model) fitPenalised(ctx context.Context, ws *job.Workspace, training, v
 		return report, err
 	}
 	options := o.Learn
-	if options.Workspace = ws; validation.len() > 0 {
+	if options.Workspace = ws; validation.len() > 0 && (options.Solver == learn.Descent || !options.Settled()) {
 		options.Validation = new(m.data(validation, o))
 	}
 	if p.functions, report, err = learn.Fit(ctx, ws.Env(), m.data(training, o), options); err != nil {

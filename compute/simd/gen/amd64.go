@@ -136,7 +136,9 @@ func (m *amd64) do(o op, dst, a, b vec) {
 		mul:     m.sized(m.VMULPS, m.VMULPD),
 		minimum: m.sized(m.VMINPS, m.VMINPD),
 		maximum: m.sized(m.VMAXPS, m.VMAXPD),
+		divide:  m.sized(m.VDIVPS, m.VDIVPD),
 		and:     m.VANDPS,
+		or:      m.VORPS,
 		mulAdd:  m.sized(m.VFMADD231PS, m.VFMADD231PD),
 	}[o](m.v(b), m.v(a), m.v(dst))
 }

@@ -104,13 +104,13 @@ var encodings = map[op]struct {
 	name string
 	word uint32
 }{
-	add: {"FADD", 0x4e20d400}, sub: {"FSUB", 0x4ea0d400}, mul: {"FMUL", 0x6e20dc00},
+	add: {"FADD", 0x4e20d400}, sub: {"FSUB", 0x4ea0d400}, mul: {"FMUL", 0x6e20dc00}, divide: {"FDIV", 0x6e20fc00},
 	minimum: {"FMIN", 0x4ea0f400}, maximum: {"FMAX", 0x4e20f400}, mulAdd: {"FMLA", 0x4e20cc00},
 }
 
 func (m *arm64) do(o op, dst, a, b vec) {
-	if o == and {
-		m.line("VAND V%d.B16, V%d.B16, V%d.B16", b, a, dst)
+	if name, bitwise := map[op]string{and: "VAND", or: "VORR"}[o]; bitwise {
+		m.line("%s V%d.B16, V%d.B16, V%d.B16", name, b, a, dst)
 		return
 	}
 	e := encodings[o]

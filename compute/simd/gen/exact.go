@@ -9,8 +9,7 @@ import (
 
 // These kernels mix integer lanes of several widths, which the common machine lacks, so they are for amd64 alone.
 func init() {
-	amd64Only["exact"] = true
-	families = append(families, family{name: "exact", kernels: []kernel{
+	families = append(families, family{name: "exact", amd64Only: true, kernels: []kernel{
 		{name: "decimals", params: []string{"dst []uint64", "x []T"}, sizes: []int{4}, body: decimals},
 		{name: "log10s", params: []string{"dst []float32", "x []T"}, sizes: []int{8}, body: log10s},
 		{name: "wordBits", params: []string{"dst []uint64", "x []byte"}, sizes: []int{4}, body: wordBits},

@@ -10,7 +10,7 @@ func init() {
 	picked := []string{"table []T", "ids []uint32"}
 	with := func(params ...string) []string { return append(picked[:2:2], params...) }
 	on := func(body func(rowMachine)) func(machine) { return func(m machine) { body(m.(rowMachine)) } }
-	families = append(families, family{"rows", []kernel{
+	families = append(families, family{name: "rows", kernels: []kernel{
 		{"dots", with("x []T", "dst []T"), single, on(dots)},
 		{"gather", with("weights []T", "sum []T"), single, on(func(m rowMachine) { exchange(m, true, false) })},
 		{"scatter", with("weights []T", "x []T"), single, on(func(m rowMachine) { exchange(m, false, true) })},

@@ -2,10 +2,10 @@ package main
 
 func init() {
 	single := []int{4}
-	families = append(families, family{"softmax", []kernel{
+	families = append(families, family{name: "softmax", kernels: []kernel{
 		{"peaks", []string{"x []T", "lanes []T"}, single, func(m machine) { reduce(m, maximum) }},
 		{"totals", []string{"x []T", "lanes []T"}, single, func(m machine) { reduce(m, add) }},
-		{"affine", []string{"x []T", "scale T", "shift T"}, single, affine},
+		{"affine", []string{"x []T", "scale T", "shift T"}, single, func(m machine) { scaled(m, storeFirst) }},
 		{"addScaled", []string{"y []T", "x []T", "a T"}, single, addScaled},
 	}})
 }
@@ -39,20 +39,6 @@ func addScaled(m machine) {
 			m.load(term+v, x, int(v))
 			m.do(mulAdd, v, term+v, a)
 			m.store(v, y, int(v))
-		}
-	})
-}
-
-func affine(m machine) {
-	const scale, shift = 14, 15
-	x := m.base("x")
-	m.scalar(scale, "scale")
-	m.scalar(shift, "shift")
-	sweep(m, m.length("x"), []reg{x}, func(vectors vec) {
-		for v := range vectors {
-			m.load(v, x, int(v))
-			m.horner(v, scale, shift)
-			m.store(v, x, int(v))
 		}
 	})
 }

@@ -4,8 +4,7 @@ import "github.com/mmcloughlin/avo/operand"
 
 func init() {
 	operands := []string{"c []T", "a []T", "b []T", "next []T", "depth int", "aStride int", "bStride int"}
-	amd64Only["thin"] = true
-	families = append(families, family{"thin", []kernel{
+	families = append(families, family{name: "thin", amd64Only: true, kernels: []kernel{
 		{"thinNN", append(operands[:7:7], "cStride int"), []int{4}, func(m machine) { thinNN(m.(rowMachine)) }},
 		{"thinNT", operands, []int{4}, func(m machine) { thinNT(m.(rowMachine)) }},
 	}})

@@ -5,8 +5,8 @@ import "math"
 func init() {
 	both := []int{4, 8}
 	distance := []string{"dst []T", "x []T", "panel []T", "stride int"}
-	families = append(families, family{"tile", []kernel{
-		{"exp", []string{"x []T", "scale T", "shift T"}, both, exp},
+	families = append(families, family{name: "tile", kernels: []kernel{
+		{"exp", []string{"x []T", "scale T", "shift T"}, both, func(m machine) { scaled(m, storeExp) }},
 		{"expSum", []string{"x []T", "bias []T", "shift T"}, both, expSum},
 		{"power", []string{"x []T", "degree int", "shift T"}, both, power},
 		{"manhattan", distance, both, func(m machine) { distances(m, false) }},
@@ -35,7 +35,8 @@ func sweep(m machine, count reg, pointers []reg, body func(vectors vec)) {
 	}
 }
 
-func exp(m machine) {
+// scaled passes scale·x + shift, in the first registers, to store.
+func scaled(m machine, store func(m machine, dst reg, vectors vec)) {
 	const scale, shift = 14, 15
 	x := m.base("x")
 	m.scalar(scale, "scale")
@@ -45,8 +46,15 @@ func exp(m machine) {
 			m.load(v, x, int(v))
 			m.horner(v, scale, shift)
 		}
-		storeExp(m, x, vectors)
+		store(m, x, vectors)
 	})
+}
+
+// storeFirst stores the first registers as they are.
+func storeFirst(m machine, dst reg, vectors vec) {
+	for v := range vectors {
+		m.store(v, dst, int(v))
+	}
 }
 
 func expSum(m machine) {
@@ -144,8 +152,6 @@ func distances(m machine, squared bool) {
 			m.advance(x, 1)
 			m.advanceBy(row, stride)
 		})
-		for sum := range vectors {
-			m.store(sum, dst, int(sum))
-		}
+		storeFirst(m, dst, vectors)
 	})
 }
