@@ -9,15 +9,6 @@ import (
 	"github.com/markern/markern/mmap"
 )
 
-// A model is these sections of a container, whose kind is its owner's business. Numbers are little-endian, and
-// floats are float64 or float32 as the model says.
-//
-//	kernel-model    JSON: the exported fields of Model, and the number of centres
-//	kernel-coef     floats: a row for each function (see Model.Support for the exception), a column for each centre
-//	kernel-centres  floats: the centres, after scaling, row by row; of sparse ones only the stored values
-//	kernel-start    int64: for sparse centres, where each starts among the values, and then their end;
-//	                for a precomputed kernel, the training row of each centre
-//	kernel-index    int32: for sparse centres, the column of each value
 const (
 	sectionModel   = "kernel-model"
 	sectionCoef    = "kernel-coef"
@@ -31,7 +22,15 @@ type header struct {
 	Centres int `json:"centres"`
 }
 
-// AddTo adds the model's sections to a container.
+// AddTo adds these sections to a container, whose kind is its owner's business. Numbers are little-endian, and
+// floats are float64 or float32 as the model says.
+//
+//	kernel-model    JSON: the exported fields of Model, and the number of centres
+//	kernel-coef     floats: a row for each function (see Model.Support for the exception), a column for each centre
+//	kernel-centres  floats: the centres, after scaling, row by row; of sparse ones only the stored values
+//	kernel-start    int64: for sparse centres, where each starts among the values, and then their end;
+//	                for a precomputed kernel, the training row of each centre
+//	kernel-index    int32: for sparse centres, the column of each value
 func (m *Model) AddTo(w *container.Writer) {
 	container.AddJSON(w, sectionModel, header{m, m.Centres()})
 	addFloats := func(name string, values []float64) {
