@@ -50,7 +50,7 @@ type reader struct {
 }
 
 var (
-	header = regexp.MustCompile(`^\s*(\d{1,10})[ \t]+(\d{1,9})[ \t\r]*\n`)
+	header = regexp.MustCompile(`^\s*(\d{1,18})[ \t]+(\d{1,18})[ \t\r]*\n`)
 	// Twenty bytes of floats do not look like this by chance, and nor do fewer with a newline in the right place.
 	textRow = regexp.MustCompile(`^\s*\S+[ \t](?:[-+.,\deE \t]{20}|[-+.,\deE \t]+\r?(?:\n|$))`)
 )

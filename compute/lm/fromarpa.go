@@ -24,7 +24,9 @@ func readARPA(ctx context.Context, env job.Env, in *job.Input, settings text.Set
 	}
 	var total int64
 	for _, rows := range r.Counts {
-		total += min(rows, trie.MaxBuilt)
+		if total += rows; rows > trie.MaxBuilt {
+			return nil, fmt.Errorf("%s: its header promises %d rows of one order, more than the %d that can be held in memory; train the model file directly", in.Name, rows, int64(trie.MaxBuilt))
+		}
 	}
 	if _, err := env.Fit("holding this model in memory", 7*total, 0); err != nil {
 		return nil, fmt.Errorf("%s: %w", in.Name, err)

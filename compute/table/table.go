@@ -263,6 +263,13 @@ func (t *Table) readArray(env job.Env, in *job.Input) error {
 	if rows == 0 || cols == 0 {
 		return t.empty()
 	}
+	if cols > math.MaxInt32 || rows > math.MaxInt32 {
+		return fmt.Errorf("%s has %d rows of %d columns, and the limit of each is %d; split it", t.Name, rows, cols, math.MaxInt32)
+	}
+	const columnBytes = 128 // its name, its place in a schema and its scaling
+	if _, err := env.Fit(fmt.Sprintf("%s, with %d columns,", t.Name, cols), columnBytes*int64(cols), 0); err != nil {
+		return err
+	}
 	t.Columns = numbered(cols)
 	return nil
 }

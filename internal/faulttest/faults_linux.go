@@ -1,8 +1,6 @@
 package faulttest
 
 import (
-	"bytes"
-	"compress/gzip"
 	"fmt"
 	"os"
 	"os/exec"
@@ -204,13 +202,8 @@ func cutStream(s scene) {
 		if filepath.Ext(s.inputs[i]) == ".gz" {
 			continue
 		}
-		var stream bytes.Buffer
-		w := gzip.NewWriter(&stream)
-		_, err := w.Write([]byte(s.files[s.inputs[i]]))
-		testkit.Must(s, err)
-		testkit.Must(s, w.Close())
-		t := s.trial("%s from a pipe", s.inputs[i])
-		t.respelt["<"+s.inputs[i]], t.stdin = "-", bytes.NewReader(stream.Bytes()[:stream.Len()-4])
+		t, stream := s.trial("%s from a pipe", s.inputs[i]), Gzip(s.T, s.files[s.inputs[i]], 1)
+		t.respelt["<"+s.inputs[i]], t.stdin = "-", strings.NewReader(stream[:len(stream)-4])
 		if end := t.run(); end.code == exitUsage { // this input must be a file
 			t.refused(end, exitUsage, "standard input")
 		} else {

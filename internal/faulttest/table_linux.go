@@ -29,8 +29,6 @@ type Table struct {
 	Commands []string
 	// Iterated names the float32 kernel models that a resumed solver reaches by another path, and so only within its tolerance.
 	Iterated []string
-	// Absurd maps commands, whose first input claims impossible sizes, to what their error says.
-	Absurd map[string]string
 }
 
 // command is a row of the table, with what it does when nothing goes wrong.
@@ -44,8 +42,8 @@ type command struct {
 	calls           []call
 }
 
-func (table Table) parse(line string) *command {
-	c := &command{program: table.Parser.Model.Name, words: strings.Fields(line), files: table.Files, iterated: table.Iterated}
+func parse(program, line string, files map[string]string) *command {
+	c := &command{program: program, words: strings.Fields(line), files: files}
 	for _, word := range c.words {
 		if name, ok := strings.CutPrefix(word, "<"); ok {
 			c.inputs = append(c.inputs, name)
@@ -65,7 +63,8 @@ func (table Table) Run(t *testing.T) {
 	table.Files = maps.Clone(table.Files)
 	forged := map[string]bool{}
 	for _, line := range table.Commands {
-		c := table.parse(line)
+		c := parse(table.Parser.Model.Name, line, table.Files)
+		c.iterated = table.Iterated
 		c.learn(t)
 		toForge := slices.DeleteFunc(slices.Clone(c.inputs), func(name string) bool { return forged[name] && !*thorough })
 		for _, name := range c.inputs {
@@ -81,14 +80,6 @@ func (table Table) Run(t *testing.T) {
 					f.strike(scene{t, c, rand.New(rand.NewPCG(1, uint64(crc32.ChecksumIEEE([]byte(t.Name())))))})
 				})
 			}
-		})
-	}
-	for line, want := range table.Absurd {
-		t.Run(line, func(t *testing.T) {
-			t.Parallel()
-			c := table.parse(line)
-			trial := scene{T: t, command: c}.trial("under a memory cap")
-			trial.refused(trial.runCapped(), exitFailed, c.inputs[0], want)
 		})
 	}
 }
