@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # licences.sh OPENBLAS DIR gathers the licences of all that the static programs hold into DIR/licences, and lists
-# them in DIR/copyright. OPENBLAS is the folder that dist.sh fetched, and GOARCH and CC are those of its build.
+# them in DIR/copyright. OPENBLAS is the folder that dist.sh fetched, and the environment is that of its build.
 set -euo pipefail
 shopt -s inherit_errexit
 openblas=$1 licences=$2/licences
@@ -26,7 +26,7 @@ take_installed() {
 modules=$(go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Version}} {{.Dir}}{{end}}{{end}}' ./cmd/ngramd ./cmd/krrbatch | sort -u)
 exec >"$2/copyright"
 cat <<END
-Copyright the markern authors.
+Copyright $(date -d "@$SOURCE_DATE_EPOCH" +%Y) the markern authors.
 
 markern is under the Apache License, Version 2.0. The text is in LICENSE, and
 on Debian in /usr/share/common-licenses/Apache-2.0.

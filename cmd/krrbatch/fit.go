@@ -41,7 +41,7 @@ type fitCmd struct {
 	ClassWeights []string  `group:"Model" placeholder:"LABEL=W" help:"Weights of classes, or \"balanced\"."`
 	Probability  bool      `group:"Model" help:"Calibrate a hinge or square classifier, so that it gives probabilities."`
 
-	Folds             int    `group:"Validation" placeholder:"K" help:"Choose the settings by K-fold cross-validation."`
+	Folds             int    `group:"Validation" placeholder:"K" positive:"" help:"Choose the settings by K-fold cross-validation."`
 	Groups            string `group:"Validation" placeholder:"COLUMN|FILE" help:"Keep rows with the same value here in one fold."`
 	PerTarget         bool   `group:"Validation" help:"Choose a penalty for each target."`
 	Validation        string `group:"Validation" placeholder:"FILE" help:"Choose the settings on this file, and stop a descent early by it."`

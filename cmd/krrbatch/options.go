@@ -15,7 +15,7 @@ import (
 type fitFlags struct {
 	Gamma  []float64 `group:"Model" placeholder:"G" xor:"width" help:"The kernel's γ, or several to choose among. ${gamma}"`
 	Sigma  []float64 `group:"Model" placeholder:"S" xor:"width" help:"The Gaussian kernel's width: γ = 1/σ²."`
-	Degree int       `group:"Model" placeholder:"D" help:"The degree of the polynomial kernel (γ·x·x′ + c)^D. The default is ${degree}."`
+	Degree int       `group:"Model" placeholder:"D" positive:"" help:"The degree of the polynomial kernel (γ·x·x′ + c)^D. The default is ${degree}."`
 	Coef0  *float64  `group:"Model" placeholder:"C" name:"coef0" help:"The polynomial kernel's constant c. The default is ${coef0}."`
 
 	Lambda      []float64 `group:"Model" placeholder:"L" xor:"penalty" help:"The penalty in mean loss + λ‖f‖², or several to choose among. ${penalty}"`
@@ -23,12 +23,12 @@ type fitFlags struct {
 	C           []float64 `group:"Model" placeholder:"C" xor:"penalty" name:"cost" short:"C" help:"The penalty as LIBSVM's C, 1/(2Nλ)."`
 	NoIntercept bool      `group:"Model" help:"Fit without the unpenalised constant."`
 
-	Centres  int     `group:"Solver" placeholder:"M" name:"centers" aliases:"centres" help:"Approximate with this many Nyström centres."` //nolint:misspell // as other tools spell it
+	Centres  int     `group:"Solver" placeholder:"M" name:"centers" aliases:"centres" positive:"" help:"Approximate with this many Nyström centres."` //nolint:misspell // as other tools spell it
 	Float64  bool    `group:"Solver" name:"float64" help:"Work in float64 even where float32 would do."`
-	Epochs   int     `group:"Solver" placeholder:"N" help:"The most epochs of a descent. The default is ${epochs}."`
-	Patience int     `group:"Solver" placeholder:"N" help:"End a descent after this many epochs without a better validation loss. The default is ${patience}."`
-	Rate     float64 `group:"Solver" placeholder:"R" help:"A descent's relative step size, between 0 and 1. The default is ${rate}."`
-	Batch    int     `group:"Solver" placeholder:"N" help:"Descend in mini-batches of this many rows."`
+	Epochs   int     `group:"Solver" placeholder:"N" positive:"" help:"The most epochs of a descent. The default is ${epochs}."`
+	Patience int     `group:"Solver" placeholder:"N" positive:"" help:"End a descent after this many epochs without a better validation loss. The default is ${patience}."`
+	Rate     float64 `group:"Solver" placeholder:"R" positive:"" help:"A descent's relative step size, between 0 and 1. The default is ${rate}."`
+	Batch    int     `group:"Solver" placeholder:"N" positive:"" help:"Descend in mini-batches of this many rows."`
 }
 
 // choices is the flags for which each command has a list of its own.

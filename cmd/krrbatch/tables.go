@@ -88,6 +88,7 @@ func (c *predictCmd) Run(s *cli.Session) error {
 	if err != nil {
 		return err
 	}
+	s.Env.Note(fmt.Sprintf("predicted %d rows", rows))
 	return cli.Summarise(s, map[string]int{"rows": rows})
 }
 

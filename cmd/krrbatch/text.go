@@ -33,13 +33,13 @@ type textFitCmd struct {
 	Validation     []string    `group:"Next word" placeholder:"FILE" sep:"none" help:"Choose the settings on this held-out text. By default some of the training text is held out where it is needed."`
 	ValidationDocs text.Ranges `group:"Next word" placeholder:"A:B" help:"Validate on these documents of --validation or, without it, of the training text."`
 	Mix            string      `group:"Next word" placeholder:"FILE" help:"Interpolate with this n-gram model, which has not seen the validation text."`
-	Context        *int        `group:"Next word" placeholder:"K" help:"How many words the kernel sees. The default is 6."`
+	Context        int         `group:"Next word" placeholder:"K" positive:"" help:"How many words the kernel sees. The default is 6."`
 	Aggregate      string      `group:"Next word" placeholder:"HOW" enum:",mean,decay,concat" default:"" help:"How the context's vectors are joined: mean, decay or concat. The default is concat with a decay."`
-	Decay          *float64    `group:"Next word" placeholder:"G" help:"Each earlier word weighs G times the next. By default trial fits choose it, or else it is 0.5."`
+	Decay          float64     `group:"Next word" placeholder:"G" positive:"" help:"Each earlier word weighs G times the next. By default trial fits choose it, or else it is 0.5."`
 	Inputs         string      `group:"Next word" placeholder:"CODING" enum:",embedding,onehot" default:"" help:"What stands for a context word: embedding (the default) or onehot."`
 	Outputs        string      `group:"Next word" placeholder:"CODING" enum:",embedding,onehot" default:"" help:"What stands for the next word: onehot, or embedding under the square loss."`
 	MaxSamples     int         `group:"Next word" placeholder:"N" help:"Train on the first N positions only."`
-	Temperature    float64     `group:"Next word" placeholder:"T" help:"Under the square loss, probabilities are the softmax of the scores over T. By default they are calibrated."`
+	Temperature    float64     `group:"Next word" placeholder:"T" positive:"" help:"Under the square loss, probabilities are the softmax of the scores over T. By default they are calibrated."`
 	cli.OOVFlag
 
 	Kernel   string `group:"Model" placeholder:"KIND" enum:"polynomial,poly,gaussian,rbf,laplacian,linear,affine" default:"polynomial" help:"polynomial or poly (the default), gaussian or rbf, laplacian, linear or affine."`
@@ -53,16 +53,7 @@ func (c *textFitCmd) settings(s *cli.Session) (o textkernel.Options, err error) 
 	o = textkernel.Options{
 		Text: c.Options(), Vectors: c.Vectors, Validation: c.Validation, ValidationDocs: c.ValidationDocs, Mix: c.Mix,
 		Aggregate: textkernel.Aggregate(c.Aggregate), Inputs: textkernel.Coding(c.Inputs), Outputs: textkernel.Coding(c.Outputs),
-		OOV: nextword.OOV(c.OOV), MaxSamples: c.MaxSamples, Temperature: c.Temperature,
-	}
-	if c.Context != nil {
-		o.Context = *c.Context
-	}
-	if c.Decay != nil {
-		o.Decay = *c.Decay
-	}
-	if c.Context != nil && o.Context == 0 || c.Decay != nil && o.Decay == 0 {
-		return o, job.UsageError("--context and --decay must be above zero")
+		Context: c.Context, Decay: c.Decay, OOV: nextword.OOV(c.OOV), MaxSamples: c.MaxSamples, Temperature: c.Temperature,
 	}
 	if o.Learn, err = c.options(s, choices{c.Kernel, c.Loss, c.Solver}, textkernel.Quadratic); err != nil {
 		return o, err

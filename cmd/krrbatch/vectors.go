@@ -23,19 +23,16 @@ type vectorsTrainCmd struct {
 	Text     []string `arg:"" help:"Text or token streams; - is standard input."`
 	Output   string   `short:"o" required:"" placeholder:"FILE" help:"The vectors: word2vec's binary format for a name in .bin, and otherwise its text format."`
 	Method   string   `placeholder:"KIND" enum:"cbow,skipgram" default:"cbow" help:"cbow (the default) or skipgram."`
-	Dim      int      `placeholder:"N" default:"100" help:"Dimensions of a vector. The default is ${default}."`
-	Window   int      `placeholder:"N" default:"5" help:"The most context words on either side. The default is ${default}."`
-	Epochs   int      `placeholder:"N" help:"Passes over the text. The default is 5, and more for under 20 million tokens."`
-	Negative int      `placeholder:"N" default:"5" help:"Noise words for each position. The default is ${default}."`
+	Dim      int      `placeholder:"N" default:"100" positive:"" help:"Dimensions of a vector. The default is ${default}."`
+	Window   int      `placeholder:"N" default:"5" positive:"" help:"The most context words on either side. The default is ${default}."`
+	Epochs   int      `placeholder:"N" positive:"" help:"Passes over the text. The default is 5, and more for under 20 million tokens."`
+	Negative int      `placeholder:"N" default:"5" positive:"" help:"Noise words for each position. The default is ${default}."`
 	Sample   float64  `placeholder:"SHARE" default:"0.001" help:"Thin out the words more frequent than this share; 0 keeps all. The default is ${default}."`
-	Rate     float64  `placeholder:"R" default:"0.025" help:"The first step size. The default is ${default}."`
+	Rate     float64  `placeholder:"R" default:"0.025" positive:"" help:"The first step size. The default is ${default}."`
 	cli.CorpusFlags
 }
 
 func (c *vectorsTrainCmd) Run(s *cli.Session) error {
-	if min(c.Dim, c.Window, c.Negative) < 1 {
-		return job.UsageError("--dim, --window and --negative must be at least 1")
-	}
 	options := embed.Options{
 		Method: embed.Method(c.Method), Dim: c.Dim, Window: c.Window, Negative: c.Negative, Epochs: c.Epochs,
 		Sample: cmp.Or(c.Sample, 1), Rate: c.Rate, Seed: s.Seed,

@@ -43,17 +43,11 @@ func (c *tokenizeCmd) Run(s *cli.Session) error {
 // countArgs is what count and train share.
 type countArgs struct {
 	corpusArgs `set:"inputs=Text, token streams or count files"`
-	Order      *int `placeholder:"N" help:"The length of the n-grams, up to 32. The default is that of the count files, or else 5."`
+	Order      int `placeholder:"N" positive:"" help:"The length of the n-grams, up to 32. The default is that of the count files, or else 5."`
 }
 
-func (c *countArgs) options() (ngram.Options, error) {
-	options := ngram.Options{Text: c.textOptions()}
-	if c.Order != nil {
-		if options.Order = *c.Order; options.Order < 1 {
-			return options, job.UsageError("--order must be at least 1")
-		}
-	}
-	return options, nil
+func (c *countArgs) options() ngram.Options {
+	return ngram.Options{Order: c.Order, Text: c.textOptions()}
 }
 
 func (c *countArgs) note(s *cli.Session, r ngram.Result) {
@@ -94,10 +88,7 @@ func (c *countCmd) Run(s *cli.Session) error {
 }
 
 func (c *countCmd) count(s *cli.Session) error {
-	options, err := c.options()
-	if err != nil {
-		return err
-	}
+	options := c.options()
 	if c.Clustered() {
 		return c.RunPlan(s, false, func(tasks int) (cluster.Plan, error) { return ngram.CountPlan(c.Inputs, c.Output, options, tasks) })
 	}
@@ -117,7 +108,7 @@ type trainCmd struct {
 	LimitVocab  string   `group:"Estimator" placeholder:"FILE" help:"Drop the n-grams that hold a word outside this list, where --vocab would make it <unk>."`
 	VocabPad    uint32   `group:"Estimator" placeholder:"N" help:"Spread the unigrams' spare mass as if there were at least N words."`
 	UnkTakesAll bool     `group:"Estimator" help:"Give all the unigrams' spare mass to <unk>, as SRILM does."`
-	K           float64  `group:"Estimator" short:"k" name:"add" placeholder:"K" help:"What add-k adds to every count. The default is 1."`
+	K           float64  `group:"Estimator" short:"k" name:"add" placeholder:"K" positive:"" help:"What add-k adds to every count. The default is 1."`
 	Unseen      string   `group:"Estimator" placeholder:"HOW" enum:"zero,uniform" default:"zero" help:"Without smoothing, the probabilities after an unseen context: zero (the default) or uniform."`
 	storageFlags
 	Sorted bool `group:"Model file" help:"Write ARPA with its rows sorted first word first, as IRSTLM needs and the other commands always do."`
@@ -125,12 +116,8 @@ type trainCmd struct {
 }
 
 func (c *trainCmd) Run(s *cli.Session) error {
-	counting, err := c.options()
-	if err != nil {
-		return err
-	}
 	options := lm.Options{
-		Options: counting, Smoothing: lm.Smoothing(c.Smoothing), Markov: lm.MarkovSettings{K: c.K, UniformUnseen: c.Unseen == "uniform"},
+		Options: c.options(), Smoothing: lm.Smoothing(c.Smoothing), Markov: lm.MarkovSettings{K: c.K, UniformUnseen: c.Unseen == "uniform"},
 		KneserNey: lm.KneserNeyOptions{Prune: c.Prune, Keep: c.LimitVocab, VocabPad: int(c.VocabPad), UnknownTakesAll: c.UnkTakesAll},
 		Storage:   c.storage(),
 	}

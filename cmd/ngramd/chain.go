@@ -17,11 +17,11 @@ type chainCmd struct {
 	Top    *uint32  `placeholder:"N" help:"How many entries each list has; 0 is all. The default is 20, and all under --json."`
 
 	Layout       string `group:"Chain" name:"format" enum:",matrix,edges,sequences" default:"" placeholder:"LAYOUT" help:"What the input holds: matrix, edges or sequences. By default a .csv or .tsv file is one of the first two."`
-	Order        uint8  `group:"Chain" placeholder:"N" help:"States have N-1 symbols. The default is that of the count file, or else 2."`
+	Order        int    `group:"Chain" placeholder:"N" positive:"" help:"States have N-1 symbols. The default is that of the count file, or else 2."`
 	Weights      bool   `group:"Chain" xor:"entries" help:"The entries are weights: divide each row by its sum."`
 	EqualWeights bool   `group:"Chain" xor:"entries" help:"Give all the transitions of a state the same probability."`
 	Ends         string `group:"Chain" placeholder:"HOW" enum:"restart,absorb" default:"restart" help:"What the end of a sequence does: restart (the default) or absorb."`
-	MaxSweeps    uint32 `group:"Chain" placeholder:"N" help:"Give up an iteration after this many sweeps. The default is 10000."`
+	MaxSweeps    uint32 `group:"Chain" placeholder:"N" positive:"" help:"Give up an iteration after this many sweeps. The default is 10000."`
 
 	From     *string  `group:"Questions" placeholder:"STATE" help:"Where the chain starts. From a transient state, also list absorption and expected visits."`
 	To       []string `group:"Questions" placeholder:"STATE" sep:"none" help:"Give the probability and expected time of hitting this state, or any of several: from --from, or else from every state."`
@@ -47,7 +47,7 @@ type inquiry struct {
 }
 
 func (c *chainCmd) options() markov.Options {
-	options := markov.Options{Layout: markov.Layout(c.Layout), Absorb: c.Ends == "absorb", Counting: ngram.Options{Order: int(c.Order), Text: c.Options()}}
+	options := markov.Options{Layout: markov.Layout(c.Layout), Absorb: c.Ends == "absorb", Counting: ngram.Options{Order: c.Order, Text: c.Options()}}
 	if c.EqualWeights {
 		options.Entries = markov.Equal
 	} else if c.Weights {

@@ -32,6 +32,8 @@ func (c *Common) common() *Common { return c }
 func (c *Common) Validate() error {
 	if c.Threads < 0 || c.Threads > 4096 {
 		return errors.New("--threads must lie between 1 and 4096")
+	} else if c.Checkpoint <= 0 {
+		return errors.New("--checkpoint must be above zero")
 	}
 	return nil
 }

@@ -12,7 +12,7 @@ import (
 
 // NextArgs is the command next of either program, after its model.
 type NextArgs struct {
-	Prompt string `arg:"" optional:"" help:"The words so far."`
+	Prompt string `arg:"" optional:"" help:"The words so far, in quotes."`
 	Top    uint32 `default:"10" placeholder:"N" help:"How many words to list. The default is ${default}."`
 }
 
@@ -41,13 +41,13 @@ func (a NextArgs) Suggest(s *Session, p nextword.Predictor) error {
 
 // GenerateArgs is the command generate of either program, after its model.
 type GenerateArgs struct {
-	Prompt      string   `arg:"" optional:"" help:"The words to start from."`
+	Prompt      string   `arg:"" optional:"" help:"The words to start from, in quotes."`
 	Length      uint32   `default:"100" placeholder:"N" help:"The most words to add to each sample. The default is ${default}."`
 	Samples     uint32   `default:"1" placeholder:"N" help:"How many samples to write, one on each line. The default is ${default}."`
 	Greedy      bool     `xor:"temperature,top-k,top-p" help:"Always take the most probable word, with ties broken at random."`
 	Temperature *float64 `xor:"temperature" placeholder:"T" help:"Below 1 sharpens the distribution, and above 1 flattens it."`
 	TopK        *int     `xor:"top-k" placeholder:"K" help:"Sample among the K most probable words; 0 keeps all."`
-	TopP        float64  `xor:"top-p" placeholder:"P" help:"Sample among the fewest words that hold this share of the probability."`
+	TopP        float64  `xor:"top-p" placeholder:"P" positive:"" help:"Sample among the fewest words that hold this share of the probability."`
 }
 
 type sample struct {
@@ -114,7 +114,7 @@ type EvalArgs struct {
 	Texts []string `arg:"" name:"text" help:"Test text or token streams; - is standard input."`
 	FormatFlags
 	OOVFlag
-	Context uint8 `placeholder:"K" help:"Choose the positions as if the context had K words, to compare models on the same ones."`
+	Context uint8 `placeholder:"K" positive:"" help:"Choose the positions as if the context had K words, to compare models on the same ones."`
 }
 
 // Metrics judges p on the texts.

@@ -17,9 +17,10 @@ import (
 
 // Parser returns the parser that fills in grammar. Given args, it knows only the command that they start with.
 func (p Program) Parser(grammar Grammar, args ...string) *kong.Kong {
-	return kong.Must(grammar, append(narrow(reflect.TypeOf(grammar).Elem(), args), kong.Name(p.Name), kong.Description(p.Description), kong.Bind(p),
-		kong.Vars{"version": Version},
-		kong.ConfigureHelp(kong.HelpOptions{Compact: true, FlagsLast: true, WrapUpperBound: 120}), kong.Help(printHelp))...)
+	return kong.Must(grammar, slices.Concat(narrow(reflect.TypeOf(grammar).Elem(), args), numberMappers(), []kong.Option{
+		kong.Name(p.Name), kong.Description(p.Description), kong.Bind(p), kong.Vars{"version": Version},
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, FlagsLast: true, WrapUpperBound: 120}), kong.Help(printHelp),
+	})...)
 }
 
 // printHelp adds a command's examples, and moves the common flags below its own. The program then exits.
@@ -41,18 +42,36 @@ func parse(parser *kong.Kong, args []string) (*kong.Context, error) {
 		if write, ok := errors.AsType[*fs.PathError](err); ok && write.Op == "write" { // of the help or the version
 			return failure.Context, write
 		}
-		// An enum starts with the empty string where the default depends on the input.
-		return failure.Context, job.UsageError(strings.Replace(err.Error(), `one of "",`, "one of ", 1))
+		return failure.Context, job.UsageError(reword(err.Error()))
 	}
-	given := givenFlags(ctx)
-	// A flag that has an effect only beside others lists them in its tag `needs`. Any one of those will do.
-	for _, flag := range given {
-		needs := strings.Fields(flag.Tag.Get("needs"))
-		if len(needs) > 0 && !slices.ContainsFunc(needs, func(need string) bool { return holds(given, need) }) {
-			return ctx, job.UsageError(fmt.Sprintf("--%s needs --%s", flag.Name, strings.ReplaceAll(strings.Join(needs, " or --"), "=", " ")))
+	return ctx, checkFlags(givenFlags(ctx))
+}
+
+// reword makes a message of kong's fit before "; see --help".
+func reword(message string) string {
+	message, guess, _ := strings.Cut(message, ", did you mean ")
+	if guess != "" && !strings.Contains(guess, `"-h"`) { // every letter is near to every short flag
+		message += " (did you mean " + guess + ")"
+	}
+	// An enum starts with the empty string where the default depends on the input.
+	return strings.Replace(message, `one of "",`, "one of ", 1)
+}
+
+// checkFlags refuses the flags that would be passed over in silence.
+func checkFlags(given []*kong.Flag) error {
+	for i, flag := range given {
+		// A flag that has an effect only beside others lists them in its tag `needs`. Any one of those will do.
+		needs, kind := strings.Fields(flag.Tag.Get("needs")), flag.Target.Kind()
+		switch {
+		case len(needs) > 0 && !slices.ContainsFunc(needs, func(need string) bool { return holds(given, need) }):
+			return job.UsageError(fmt.Sprintf("--%s needs --%s", flag.Name, strings.ReplaceAll(strings.Join(needs, " or --"), "=", " ")))
+		case (kind == reflect.String || kind == reflect.Slice) && flag.Target.Len() == 0: // as from a shell variable that is not set
+			return job.UsageError(fmt.Sprintf("--%s is given an empty value", flag.Name))
+		case kind == reflect.String && strings.Contains(flag.PlaceHolder, "FILE") && slices.Contains(given[:i], flag):
+			return job.UsageError(fmt.Sprintf("--%s takes one %s, and is given twice", flag.Name, flag.PlaceHolder))
 		}
 	}
-	return ctx, nil
+	return nil
 }
 
 func givenFlags(ctx *kong.Context) (given []*kong.Flag) {
