@@ -28,7 +28,7 @@ var ErrNotFiles = job.UsageError("the inputs and the output of a cluster job mus
 
 // Plan is a job. Every process that takes part builds the same plan from the same command line.
 type Plan struct {
-	// Output is the result. The last step has one task, which writes it as its file Task.OutputName.
+	// Output is the result. The last step has one task, which writes it to Task.Output.
 	Output string
 	Inputs []string
 	// Settings spell out all else that decides the result.

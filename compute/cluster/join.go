@@ -27,11 +27,10 @@ func State[T any](t *Task, step string, index int, name string) (value T, err er
 
 // Join ends a job whose output is those of a step's tasks, one after another.
 func Join[T any](ctx context.Context, t *Task, step string, result T) error {
-	out, err := job.Create(t.Env, t.Path(t.OutputName()))
+	out, err := t.Output()
 	if err != nil {
 		return err
 	}
-	defer out.Close()
 	for i := range t.plan.Steps[slices.IndexFunc(t.plan.Steps, func(s Step) bool { return s.Name == step })].Tasks {
 		if err := cmp.Or(context.Cause(ctx), appendFile(out, t.From(step, i, t.OutputName()))); err != nil {
 			return err

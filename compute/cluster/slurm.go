@@ -27,20 +27,17 @@ type Slurm struct {
 	Options []string
 }
 
-// quote makes text one word for a shell, whatever it holds.
-func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
-
 // Script returns the batch script of a step.
 func (s Slurm) Script(step Step) (string, error) {
 	dir, err := os.Getwd()
 	words := make([]string, len(s.Command))
 	for i, word := range s.Command {
-		words[i] = quote(word)
+		words[i] = job.ShellWord(word)
 	}
 	// They go before any "--", after which all words are inputs.
 	end := slices.Index(append(slices.Clip(s.Command), "--"), "--")
 	words = slices.Insert(words, end, "--step", step.Name, "--index", `"$SLURM_ARRAY_TASK_ID"`)
-	return fmt.Sprintf("#!/bin/sh\n#SBATCH --array=0-%d\ncd %s || exit\nexec %s\n", step.Tasks-1, quote(dir), strings.Join(words, " ")), err
+	return fmt.Sprintf("#!/bin/sh\n#SBATCH --array=0-%d\ncd %s || exit\nexec %s\n", step.Tasks-1, job.ShellWord(dir), strings.Join(words, " ")), err
 }
 
 func (s Slurm) jobName() string {

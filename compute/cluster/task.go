@@ -21,14 +21,12 @@ type Task struct {
 	// Workspace lies in the task's folder. Later steps get its files and tracked states from Open.
 	Workspace *job.Workspace
 
-	plan   Plan
-	folder string
-	opened []*job.Workspace
-	files  []*container.File
+	plan    Plan
+	folder  string
+	closers []func()
 }
 
-// Path returns the place of a file of this task.
-func (t *Task) Path(name string) string { return filepath.Join(t.folder, name) }
+func (t *Task) path(name string) string { return filepath.Join(t.folder, name) }
 
 // From returns the place of a file of a finished task.
 func (t *Task) From(step string, index int, name string) string {
@@ -38,22 +36,32 @@ func (t *Task) From(step string, index int, name string) string {
 // OutputName is the file of the last task that becomes the job's output. It ends as that does, and so is compressed alike.
 func (t *Task) OutputName() string { return "output-" + filepath.Base(t.plan.Output) }
 
+// Output starts the file called OutputName. The caller commits it.
+func (t *Task) Output() (*job.Output, error) { return t.create(t.OutputName()) }
+
+func (t *Task) create(name string) (*job.Output, error) {
+	out, err := job.Create(t.Env, t.path(name))
+	if err == nil {
+		t.closers = append(t.closers, out.Close)
+	}
+	return out, err
+}
+
 // Open returns the workspace of a finished task.
 func (t *Task) Open(step string, index int) (*job.Workspace, error) {
 	ws, err := job.InFolder(t.Env, t.plan.taskFolder(step, index))
 	if err == nil {
-		t.opened = append(t.opened, ws)
+		t.closers = append(t.closers, ws.Close)
 	}
 	return ws, err
 }
 
 // Store writes a binary file of this task, whose sections fill adds.
 func (t *Task) Store(ctx context.Context, name string, kind container.Kind, fill func(*container.Writer) error) error {
-	out, err := job.Create(t.Env, t.Path(name))
+	out, err := t.create(name)
 	if err != nil {
 		return err
 	}
-	defer out.Close()
 	w, err := container.NewWriter(out, kind)
 	if err != nil {
 		return err
@@ -68,7 +76,7 @@ func (t *Task) Store(ctx context.Context, name string, kind container.Kind, fill
 func (t *Task) Load(step string, index int, name string, kind container.Kind) (*container.File, error) {
 	f, err := container.Open(t.Env, t.From(step, index, name), kind)
 	if err == nil {
-		t.files = append(t.files, f)
+		t.closers = append(t.closers, func() { f.Close() })
 	}
 	return f, err
 }
@@ -79,15 +87,12 @@ func SetResult[T any](t *Task, result T) error {
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(t.Path(resultFile), data, 0o666)
+	return os.WriteFile(t.path(resultFile), data, 0o666)
 }
 
 func (t *Task) close() {
-	for _, ws := range t.opened {
-		ws.Close()
-	}
-	for _, f := range t.files {
-		f.Close()
+	for _, release := range t.closers {
+		release()
 	}
 }
 
@@ -141,7 +146,7 @@ func (p Plan) attempt(ctx context.Context, env job.Env, step, index int, place s
 	if t.Workspace, err = job.InFolder(t.Env, t.folder); err != nil {
 		return err
 	}
-	t.opened = append(t.opened, t.Workspace)
+	t.closers = append(t.closers, t.Workspace.Close)
 	defer t.close()
 	if err := job.Guard(func() error { return p.Steps[step].Run(ctx, t) }); err != nil {
 		return err
@@ -150,8 +155,8 @@ func (p Plan) attempt(ctx context.Context, env job.Env, step, index int, place s
 		return err
 	}
 	if step == len(p.Steps)-1 {
-		made := t.Path(t.OutputName())
-		if err := os.WriteFile(t.Path(sampleFile), sample(made), 0o666); err != nil {
+		made := t.path(t.OutputName())
+		if err := os.WriteFile(t.path(sampleFile), sample(made), 0o666); err != nil {
 			return err
 		}
 		if old, err := os.Stat(place); err == nil {
@@ -198,9 +203,9 @@ func (p Plan) tidy(step, index int) {
 // Adopt makes the file at path, which earlier tasks filled in place, this task's output.
 func (t *Task) Adopt(path string) error {
 	// A link leaves it for a twin or a repeat. Where there are no links, it can only move.
-	err := os.Link(path, t.Path(t.OutputName()))
+	err := os.Link(path, t.path(t.OutputName()))
 	if errors.Is(err, errors.ErrUnsupported) || errors.Is(err, os.ErrPermission) {
-		return os.Rename(path, t.Path(t.OutputName()))
+		return os.Rename(path, t.path(t.OutputName()))
 	}
 	return err
 }

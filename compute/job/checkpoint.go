@@ -81,7 +81,7 @@ func (w *Workspace) continues(saved checkpoint) bool {
 
 // Due tells whether Checkpoint would save, for a step that has buffers to flush first.
 func (w *Workspace) Due() bool {
-	return w.dir != "" && !w.lasting && time.Since(w.savedAt) >= cmp.Or(w.env.CheckpointEvery, 30*time.Second)
+	return w.dir != "" && !w.lasting && time.Since(w.savedAt) >= w.env.CheckpointInterval()
 }
 
 // Checkpoint saves the tracked states if enough time has passed since the last save.

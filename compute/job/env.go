@@ -4,6 +4,7 @@
 package job
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"runtime"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/dustin/go-humanize"
+	"golang.org/x/sys/unix"
 )
 
 // Env is the share of the machine that a job may use. The zero value takes the defaults.
@@ -47,6 +49,9 @@ func (e Env) Workers() int {
 	}
 	return threads
 }
+
+// CheckpointInterval returns the time between checkpoints.
+func (e Env) CheckpointInterval() time.Duration { return cmp.Or(e.CheckpointEvery, 30*time.Second) }
 
 // Budget returns the memory cap in bytes.
 func (e Env) Budget() int64 {
@@ -90,6 +95,15 @@ func (e Env) Fit(what string, fixed, perWorker int64) (int, error) {
 			what, Bytes(ProcessOverhead+fixed+perWorker), Bytes(e.Budget()))
 	}
 	return int(min(int64(e.Workers()), spare/max(1, perWorker))), nil
+}
+
+// PeakMemory returns the most bytes that this process has had resident.
+func PeakMemory() int64 {
+	var usage unix.Rusage
+	if unix.Getrusage(unix.RUSAGE_SELF, &usage) == nil && runtime.GOOS != "darwin" {
+		return usage.Maxrss * 1024
+	}
+	return usage.Maxrss
 }
 
 // Bytes spells a size for people, such as "1.5 GiB".

@@ -1,7 +1,6 @@
 package job
 
 import (
-	"cmp"
 	"fmt"
 	"time"
 )
@@ -28,7 +27,7 @@ func (w *Workspace) Snapshot(name string, arrays ...[]byte) (s *Snapshots, done 
 
 // postpone sets the next save far enough off that saving takes a twentieth of the time at most.
 func (s *Snapshots) postpone(took time.Duration) {
-	s.due = time.Now().Add(max(cmp.Or(s.w.env.CheckpointEvery, 30*time.Second), 20*took))
+	s.due = time.Now().Add(max(s.w.env.CheckpointInterval(), 20*took))
 }
 
 func (s *Snapshots) file() string { return fmt.Sprint(s.name, "-", *s.step) }

@@ -134,8 +134,9 @@ func (w *Workspace) File(name string) (f *File, err error) {
 	if w.dir == "" {
 		f, err = TempFile(w.env)
 	} else {
-		f = w.newFile(filepath.Join(w.dir, name))
-		f.written = newWritten(w.saved.Files[name].Spans)
+		if f = w.newFile(filepath.Join(w.dir, name)); !w.lasting {
+			f.written = newWritten(w.saved.Files[name].Spans)
+		}
 		err = f.do(func() (err error) {
 			f.file, err = os.OpenFile(f.name, os.O_RDWR|os.O_CREATE, 0o600)
 			return err

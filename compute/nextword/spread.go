@@ -39,11 +39,10 @@ func (s spread) score(ctx context.Context, t *cluster.Task) error {
 	if err != nil {
 		return err
 	}
-	out, err := job.Create(t.Env, t.Path(t.OutputName()))
+	out, err := t.Output()
 	if err != nil {
 		return err
 	}
-	defer out.Close()
 	s.options.Format.Share.Index = t.Index
 	err = s.open(ctx, t.Env, func(p Predictor) error {
 		if p.Lexicon().Settings.Stream {

@@ -4,11 +4,9 @@ import (
 	"fmt"
 	"os"
 	"regexp"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/markern/markern/compute/job"
@@ -61,11 +59,7 @@ func memory() (now, highWater int64) {
 	if statm, err := os.ReadFile("/proc/self/statm"); err == nil {
 		_, _ = fmt.Sscan(string(statm), new(int64), &now) // 0 will do
 	}
-	var usage syscall.Rusage
-	if syscall.Getrusage(syscall.RUSAGE_SELF, &usage) == nil && runtime.GOOS != "darwin" {
-		usage.Maxrss *= 1024
-	}
-	return now * int64(os.Getpagesize()), usage.Maxrss
+	return now * int64(os.Getpagesize()), job.PeakMemory()
 }
 
 // update charges the memory in use to the running phases, and then makes a change.
@@ -160,7 +154,7 @@ func shellLine(command []string) string {
 	plain, words := regexp.MustCompile(`^[\pL\pN_./:,=+@%-]+$`), slices.Clone(command)
 	for k, word := range words {
 		if !plain.MatchString(word) {
-			words[k] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+			words[k] = job.ShellWord(word)
 		}
 	}
 	return strings.Join(words, " ")

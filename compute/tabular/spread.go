@@ -84,11 +84,10 @@ func (f spreadFit) solve(ctx context.Context, t *cluster.Task) error {
 		}
 		all.Add(part)
 	}
-	out, err := job.Create(t.Env, t.Path(t.OutputName()))
+	out, err := t.Output()
 	if err != nil {
 		return err
 	}
-	defer out.Close()
 	var outcome Outcome
 	err = f.read(ctx, t.Env, func(env job.Env, schema *table.Schema, data learn.Data, o learn.Options) (err error) {
 		outcome.Schema = schema
@@ -115,11 +114,10 @@ func PredictPlan(model string, p Prediction, output string, tasks int) (cluster.
 		if err != nil {
 			return err
 		}
-		out, err := job.Create(t.Env, t.Path(t.OutputName()))
+		out, err := t.Output()
 		if err != nil {
 			return err
 		}
-		defer out.Close()
 		*rows, err = m.predictPart(ctx, t.Env, p, out, t.Index, tasks)
 		return err
 	}

@@ -48,6 +48,12 @@ func forgeInputs(s scene, inputs []string) {
 			continue
 		}
 		kind, sections := testkit.Unpack(s, []byte(s.files[name]))
+		control := s.trial("%s packed again as it was", name) // or every forgery might be refused for its envelope
+		control.altered = name
+		testkit.Pack(s, control.path(inFolder, name), kind, sections)
+		if end := control.runCapped(); end.code != 0 {
+			control.fail(end, "it is refused")
+		}
 		all := forgeries(sections)
 		chosen := s.random.Perm(len(all))
 		if !*thorough {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"text/tabwriter"
 )
 
 // Print writes a result, a struct with JSON tags, to standard output: as one JSON
@@ -28,7 +27,7 @@ func Print[T any](s *Session, result T) error {
 	if err != nil {
 		return err
 	}
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	table := NewTable()
 	fmt.Fprintln(table, rows)
 	return table.Flush()
 }

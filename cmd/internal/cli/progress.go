@@ -4,9 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"runtime"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -156,11 +154,7 @@ func (p *progress) close(succeeded bool) {
 	if bars != nil {
 		bars.Shutdown()
 	}
-	var usage syscall.Rusage
-	if took := time.Since(p.started); succeeded && took >= noticeable && syscall.Getrusage(syscall.RUSAGE_SELF, &usage) == nil {
-		if runtime.GOOS != "darwin" {
-			usage.Maxrss *= 1024
-		}
-		p.Note(fmt.Sprintf("done in %s, with a peak of %s in memory", seconds(took), job.Bytes(usage.Maxrss)))
+	if took := time.Since(p.started); succeeded && took >= noticeable {
+		p.Note(fmt.Sprintf("done in %s, with a peak of %s in memory", seconds(took), job.Bytes(job.PeakMemory())))
 	}
 }

@@ -14,3 +14,6 @@ func AppendCell(dst, cell []byte) []byte {
 	}
 	return append(dst, cell...)
 }
+
+// ShellWord makes text one word for a shell, whatever it holds.
+func ShellWord(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
