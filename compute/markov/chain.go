@@ -6,7 +6,6 @@
 package markov
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -110,7 +109,8 @@ func New(states []string, edges []Edge, entries Entries) (*Chain, error) {
 			return nil, fmt.Errorf("the edge %v needs states below %d, and a finite weight that is not negative", e, n)
 		}
 	}
-	slices.SortFunc(edges, func(a, b Edge) int { return cmp.Or(cmp.Compare(a.From, b.From), cmp.Compare(a.To, b.To)) })
+	place := func(e Edge) int { return int(e.From)<<32 | int(e.To) }
+	slices.SortFunc(edges, func(a, b Edge) int { return place(a) - place(b) })
 	g := newGraph(n, len(edges))
 	for i := range State(n) {
 		first, sum := len(g.to), 0.0

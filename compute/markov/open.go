@@ -37,7 +37,7 @@ var (
 // Open reads a chain from a matrix, an edge list or an unsmoothed model, or from any inputs that ngram.Count takes. Close it after use.
 func Open(ctx context.Context, env job.Env, inputs []string, options Options) (*Chain, error) {
 	if options.Layout != Sequences && (options.Layout != "" || sheetName.MatchString(filepath.Base(inputs[0]))) {
-		return openSheet(ctx, inputs, options)
+		return openSheet(ctx, env, inputs, options)
 	}
 	counts, release, err := openCounts(ctx, env, inputs, options)
 	if err != nil {
@@ -53,7 +53,7 @@ func Open(ctx context.Context, env job.Env, inputs []string, options Options) (*
 	return c, nil
 }
 
-func openSheet(ctx context.Context, inputs []string, options Options) (*Chain, error) {
+func openSheet(ctx context.Context, env job.Env, inputs []string, options Options) (*Chain, error) {
 	encoding := options.Counting.Text.Format.Encoding
 	if len(inputs) > 1 || options.Absorb || !onlyEncoding(options.Counting) {
 		return nil, job.UsageError("a matrix or an edge list is one file, and takes no options for text; for sequences give --format sequences")
@@ -67,7 +67,7 @@ func openSheet(ctx context.Context, inputs []string, options Options) (*Chain, e
 	if err != nil {
 		return nil, err
 	}
-	return Read(ctx, in.Name, decoded, options.Layout, options.Entries)
+	return Read(ctx, env, in.Name, decoded, options.Layout, options.Entries)
 }
 
 // onlyEncoding tells whether the options have nothing else set.

@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/markern/markern/compute/job"
 	"github.com/markern/markern/compute/simd"
 )
 
@@ -24,6 +24,9 @@ const (
 	Sequences Layout = "sequences" // text, whose words are the symbols
 )
 
+// The memory of an edge and of a state, as they are read and then in the chain.
+const bytesPerEdge, bytesPerName = 24 + bytesPerTransition, 96 + bytesPerState
+
 // drafted is a chain as a sheet has it.
 type drafted struct {
 	states []string
@@ -33,8 +36,8 @@ type drafted struct {
 }
 
 // Read reads a Matrix or Edges from delimited UTF-8 text called name. Without a layout, its shape decides.
-func Read(ctx context.Context, name string, r io.Reader, layout Layout, entries Entries) (*Chain, error) {
-	s := newSheet(name, r)
+func Read(ctx context.Context, env job.Env, name string, r io.Reader, layout Layout, entries Entries) (*Chain, error) {
+	s := newSheet(env, name, r)
 	err := s.look(8)
 	if err != nil {
 		return nil, err
@@ -49,7 +52,7 @@ func Read(ctx context.Context, name string, r io.Reader, layout Layout, entries 
 	var d drafted
 	if layout == Edges {
 		d, err = s.edges(ctx)
-	} else if err = s.look(math.MaxInt); err == nil {
+	} else if err = s.lookAll(ctx); err == nil {
 		d, err = s.matrix()
 	}
 	if err != nil {
@@ -89,7 +92,7 @@ func (s *sheet) layout(ctx context.Context) (Layout, error) {
 	}) {
 		return Matrix, nil
 	}
-	asEdges := &sheet{name: s.name, reader: s.reader, ahead: slices.Clone(s.ahead)}
+	asEdges := &sheet{budget: s.budget, name: s.name, reader: s.reader, ahead: slices.Clone(s.ahead)}
 	if d, err := asEdges.edges(ctx); err == nil && !d.bare {
 		if _, err := New(d.states, d.edges, Probabilities); err == nil {
 			return Edges, nil
@@ -147,11 +150,16 @@ func (s *sheet) edges(ctx context.Context) (d drafted, err error) {
 		if s.ahead = slices.Delete(s.ahead, 0, 1); len(r.cells) <= max(from, to, weight) || len(r.cells) > width || r.cells[from] == "" || r.cells[to] == "" {
 			return d, s.errorAt(r, fmt.Sprintf("has %d cells that do not make an edge like the first; mend it, or give --format matrix or --format sequences", len(r.cells)))
 		}
+		known := len(d.states)
 		e := Edge{state(r, from), state(r, to), 1}
 		if !d.bare {
 			e.Weight, err = s.weight(r, weight)
 		}
-		d.edges = append(d.edges, e)
+		size := bytesPerEdge
+		for _, name := range d.states[known:] {
+			size += bytesPerName + len(name)
+		}
+		d.edges, err = append(d.edges, e), cmp.Or(err, s.hold(r, size))
 	}
 	return d, err
 }
@@ -210,12 +218,16 @@ func (s *sheet) matrix() (d drafted, err error) {
 			return d, s.errorAt(r, fmt.Sprintf("is the row of %q, which comes twice or is not in the header; give each state one row and one column", name))
 		}
 		d.lines[i] = r.line
+		before := len(d.edges)
 		for j := range r.cells[margin:] {
 			if weight, err := s.weight(r, margin+j); err != nil {
 				return d, err
 			} else if weight > 0 {
 				d.edges = append(d.edges, Edge{i, State(j), weight})
 			}
+		}
+		if err := s.hold(r, bytesPerName+bytesPerEdge*(len(d.edges)-before)); err != nil {
+			return d, err
 		}
 	}
 	return d, nil

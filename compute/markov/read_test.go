@@ -6,11 +6,12 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/markern/markern/compute/job"
 	"github.com/markern/markern/internal/testkit"
 )
 
 func read(content string, entries Entries) (*Chain, error) {
-	return Read(ctx, "in.csv", strings.NewReader(content), "", entries)
+	return Read(ctx, env, "in.csv", strings.NewReader(content), "", entries)
 }
 
 // spellings are of one chain, by what its two states are called.
@@ -72,11 +73,23 @@ func FuzzRead(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, content string, choice uint8) {
-		c, err := Read(ctx, "in.csv", strings.NewReader(content), []Layout{"", Matrix, Edges}[choice%3], Entries(choice/3%3))
+		c, err := Read(ctx, env, "in.csv", strings.NewReader(content), []Layout{"", Matrix, Edges}[choice%3], Entries(choice/3%3))
 		if err != nil {
 			return
 		}
 		_, invariants := analyse(t, c, Solver{})
 		near(t, "the sum of π", floats.Sum(invariants[0].Probabilities), 1)
 	})
+}
+
+func TestASheetBeyondTheMemoryCapIsRefusedOnTheWay(t *testing.T) {
+	for layout, content := range map[Layout]string{
+		Edges:  strings.Repeat("a,b\n", 100_000),
+		Matrix: strings.Repeat(strings.Repeat("1,", 399)+"1\n", 400),
+	} {
+		_, err := Read(ctx, job.Env{Memory: job.ProcessOverhead + 1<<20}, "in.csv", strings.NewReader(content), layout, Weights)
+		testkit.WantError(t, err, "takes the chain past the 17 MiB of memory")
+		_, err = Read(ctx, env, "in.csv", strings.NewReader(content), layout, Weights)
+		testkit.Must(t, err)
+	}
 }

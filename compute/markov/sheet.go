@@ -3,6 +3,8 @@ package markov
 import (
 	"bufio"
 	"bytes"
+	"cmp"
+	"context"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -13,6 +15,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/markern/markern/compute/job"
 )
 
 // row is a line of a sheet, without the empty cells at its end.
@@ -27,16 +31,18 @@ type sheet struct {
 	reader *csv.Reader
 	ahead  []row // read, and not yet taken
 	begun  bool
+
+	held, budget int64 // the memory that the chain will take, and its cap
 }
 
 const sheetHead = 1 << 20
 
 var quoted = regexp.MustCompile(`"[^"]*"`)
 
-func newSheet(name string, r io.Reader) *sheet {
+func newSheet(env job.Env, name string, r io.Reader) *sheet {
 	buffered := bufio.NewReaderSize(r, sheetHead)
 	head, _ := buffered.Peek(sheetHead) // an error comes again with the rows
-	s := &sheet{name: name, reader: csv.NewReader(buffered)}
+	s := &sheet{budget: env.Budget(), name: name, reader: csv.NewReader(buffered)}
 	s.reader.FieldsPerRecord, s.reader.Comma = -1, ' '
 	lines := bytes.FieldsFunc(quoted.ReplaceAll(head, nil), func(r rune) bool { return r == '\n' || r == '\r' })
 	// The separator is the first of these that most lines have. A comma may be a decimal mark beside the others.
@@ -78,6 +84,26 @@ func (s *sheet) look(n int) error {
 			continue
 		}
 		s.ahead, s.begun = append(s.ahead, r), true
+	}
+	return nil
+}
+
+// lookAll reads all the rows, as a matrix needs.
+func (s *sheet) lookAll(ctx context.Context) (err error) {
+	for i := 0; i < len(s.ahead) && err == nil; i++ {
+		size := 24 * s.ahead[i].width // a string, its separator, and their room to grow
+		for _, cell := range s.ahead[i].cells {
+			size += len(cell)
+		}
+		err = cmp.Or(s.hold(s.ahead[i], size), s.look(i+2), ctx.Err())
+	}
+	return err
+}
+
+// hold counts the memory that a row will take, and fails once the rows so far pass the cap.
+func (s *sheet) hold(r row, size int) error {
+	if s.held += int64(size); s.held > s.budget-job.ProcessOverhead {
+		return s.errorAt(r, fmt.Sprintf("takes the chain past the %s of memory; raise --memory", job.Bytes(s.budget)))
 	}
 	return nil
 }
