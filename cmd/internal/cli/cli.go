@@ -80,10 +80,7 @@ func (p Program) run(command *kong.Context, flags *Common) error {
 	}
 	env.Threads = env.Workers()
 	runtime.GOMAXPROCS(env.Threads + 4) // the spare ones wait on the disk, which would otherwise hold up a worker
-	if flags.Memory > 0 || env.Threads > 8 {
-		debug.SetGCPercent(20) // a budget allows for little garbage, and many workers' buffers would leave much
-	}
-	warnOfIdleFlags(command, env)
+	paceCollector(flags.Memory > 0 || env.Threads > 8) // a budget allows for little garbage, and many workers' buffers would leave much
 	err := job.Guard(func() error {
 		return command.Run(&Session{Ctx: ctx, Env: env, Seed: flags.Seed, JSON: flags.JSON, flags: flags, command: commandName(command)})
 	})
@@ -93,6 +90,17 @@ func (p Program) run(command *kong.Context, flags *Common) error {
 		return errInterrupted
 	}
 	return err
+}
+
+// paceCollector sets how much garbage the heap may hold.
+func paceCollector(tight bool) {
+	if tight {
+		debug.SetGCPercent(20)
+		return
+	}
+	// The first collection waits for 16 MiB, since those before that take a tenth of a small job's time.
+	usual := debug.SetGCPercent(400)
+	runtime.AddCleanup(new(*int), func(percent int) { debug.SetGCPercent(percent) }, usual)
 }
 
 // fail prints message on one line, and returns code.
