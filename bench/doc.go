@@ -2,8 +2,11 @@
 //
 //	go test -bench . -benchtime 1x -timeout 0 ./bench
 //
-// The output is in the form that benchstat reads. A benchmark that lacks its peer or its
-// data skips, and names what to provide:
+// The Survey benchmarks run every command and the main Go calls on generated inputs: small, ten times
+// as large, and with 64 threads. The others run the large workloads that the speed targets name.
+//
+// The output is in the form that benchstat reads, and ends with one table of ratios, throughput and
+// peak memory. A benchmark that lacks its peer or its data skips, and names what to provide:
 //
 //	MARKERN_CORPUS  a large text file; without it, n-gram jobs run on generated text
 //	MARKERN_SHARED  the folder of reference data and peers.py
