@@ -80,7 +80,8 @@ func (p Program) run(command *kong.Context, flags *Common) error {
 	}
 	env.Threads = env.Workers()
 	runtime.GOMAXPROCS(env.Threads + 4) // the spare ones wait on the disk, which would otherwise hold up a worker
-	paceCollector(flags.Memory > 0 || env.Threads > 8) // a budget allows for little garbage, and many workers' buffers would leave much
+	paceCollector(flags.Memory > 0 || env.Threads > 8)
+	warnOfIdleFlags(command, env)
 	err := job.Guard(func() error {
 		return command.Run(&Session{Ctx: ctx, Env: env, Seed: flags.Seed, JSON: flags.JSON, flags: flags, command: commandName(command)})
 	})
@@ -92,7 +93,7 @@ func (p Program) run(command *kong.Context, flags *Common) error {
 	return err
 }
 
-// paceCollector sets how much garbage the heap may hold.
+// paceCollector sets how much garbage the heap may hold. A memory cap allows for little, and many workers' buffers would leave much.
 func paceCollector(tight bool) {
 	if tight {
 		debug.SetGCPercent(20)

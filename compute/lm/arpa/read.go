@@ -61,7 +61,7 @@ func NewReader(in *job.Input) (*Reader, error) {
 		if line, err = r.nextLine(); errors.Unwrap(err) != nil { // the input's own
 			return nil, err
 		} else if err != nil || r.line > maxPreamble {
-			return nil, fmt.Errorf(`%s: no line \data\ starts a model; give an ARPA file`, in.Name)
+			return nil, fmt.Errorf(`%s: no line \data\ starts a model; give an ARPA file, with LF or CRLF line ends`, in.Name)
 		}
 	}
 	for {
