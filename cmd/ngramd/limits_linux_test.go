@@ -39,6 +39,7 @@ func TestInputPastALimitIsRefused(t *testing.T) {
 		},
 		Sizes: map[string]int64{"list.txt": 257 << 20},
 		Refused: map[string]string{
+			"tokenize <a.txt --vocab <list.txt -o >a.tok":                    "list.txt holds more than 256 MiB",
 			"chain <a.txt --kernel-matrix >a.npy --kernel-rows <list.txt":    "list.txt holds more than 256 MiB",
 			"count <a.txt --order 33 -o >a.counts":                           "--order must lie between 1 and 32",
 			"count <a.txt --threads 4097 -o >a.counts":                       "--threads must lie between 1 and 4096",

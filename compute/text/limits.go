@@ -27,7 +27,7 @@ func (l Limits) byFrequency() bool { return l.MinCount > 1 || l.MaxVocab > 0 }
 
 // readAll returns a small file as UTF-8.
 func readAll(path string) ([]byte, error) {
-	in, err := job.Open(path)
+	in, err := job.OpenSmall(path)
 	if err != nil {
 		return nil, err
 	}
