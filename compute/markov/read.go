@@ -92,7 +92,7 @@ func (s *sheet) layout(ctx context.Context) (Layout, error) {
 	}) {
 		return Matrix, nil
 	}
-	asEdges := &sheet{budget: s.budget, name: s.name, reader: s.reader, ahead: slices.Clone(s.ahead)}
+	asEdges := &sheet{budget: s.budget, name: s.name, reader: s.reader, source: s.source, ahead: slices.Clone(s.ahead)}
 	if d, err := asEdges.edges(ctx); err == nil && !d.bare {
 		if _, err := New(d.states, d.edges, Probabilities); err == nil {
 			return Edges, nil

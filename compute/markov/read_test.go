@@ -93,3 +93,8 @@ func TestASheetBeyondTheMemoryCapIsRefusedOnTheWay(t *testing.T) {
 		testkit.Must(t, err)
 	}
 }
+
+func TestARowWithoutEndIsRefused(t *testing.T) {
+	_, err := read("a,b\n\"b,"+strings.Repeat("x", 2*maxRow), Weights)
+	testkit.WantError(t, err, "in.csv: a row is longer than 16 MiB")
+}

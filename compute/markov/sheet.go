@@ -29,7 +29,8 @@ type row struct {
 type sheet struct {
 	name   string
 	reader *csv.Reader
-	ahead  []row // read, and not yet taken
+	source *io.LimitedReader // which ends a row that has no end
+	ahead  []row             // read, and not yet taken
 	begun  bool
 
 	held, budget int64 // the memory that the chain will take, and its cap
@@ -37,12 +38,16 @@ type sheet struct {
 
 const sheetHead = 1 << 20
 
+// maxRow is the longest row, in bytes. A matrix with such rows would have a million million entries.
+const maxRow = 16 << 20
+
 var quoted = regexp.MustCompile(`"[^"]*"`)
 
 func newSheet(env job.Env, name string, r io.Reader) *sheet {
 	buffered := bufio.NewReaderSize(r, sheetHead)
 	head, _ := buffered.Peek(sheetHead) // an error comes again with the rows
-	s := &sheet{budget: env.Budget(), name: name, reader: csv.NewReader(buffered)}
+	s := &sheet{budget: env.Budget(), name: name, source: &io.LimitedReader{R: buffered}}
+	s.reader = csv.NewReader(s.source)
 	s.reader.FieldsPerRecord, s.reader.Comma = -1, ' '
 	lines := bytes.FieldsFunc(quoted.ReplaceAll(head, nil), func(r rune) bool { return r == '\n' || r == '\r' })
 	// The separator is the first of these that most lines have. A comma may be a decimal mark beside the others.
@@ -60,7 +65,11 @@ func newSheet(env job.Env, name string, r io.Reader) *sheet {
 // look reads until n rows are ahead, or the sheet ends. It passes over blank rows, comments and a title.
 func (s *sheet) look(n int) error {
 	for len(s.ahead) < n {
+		s.source.N = maxRow
 		cells, err := s.reader.Read()
+		if s.source.N == 0 {
+			return fmt.Errorf("%s: a row is longer than %s; check that this is a matrix or an edge list, and that its quotes close", s.name, job.Bytes(maxRow))
+		}
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
