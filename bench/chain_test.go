@@ -23,7 +23,7 @@ func BenchmarkChain(b *testing.B) {
 	counts := once(b, "pairs.counts", func(path string) { ngramd(b, "count --order 3 -o", path, corpus(b)) })
 	ours := median(func() usage { return ngramd(b, "chain --equal-weights --top 1 --json", counts) })
 	got := decoded[chainFigures](b, ours)
-	b.ReportMetric(ours.seconds*1e9, "ns/op")
+	report(b, ours, float64(got.Transitions), "transitions")
 	b.ReportMetric(got.Residual*1e9, "residual/1e-9")
 	b.ReportMetric(ours.peakMiB*(1<<20)/float64(got.Transitions), "B/transition")
 	python := os.Getenv("MARKERN_PYTHON")
@@ -61,9 +61,7 @@ func BenchmarkSlowChains(b *testing.B) {
 				}
 			}
 			edges := testkit.File(b, b.TempDir(), "edges.csv", string(rows))
-			ours := ngramd(b, "chain --top 1 --json", edges)
-			b.ReportMetric(ours.seconds*1e9, "ns/op")
-			b.ReportMetric(ours.peakMiB, "peak-MiB")
+			report(b, ngramd(b, "chain --top 1 --json", edges), float64(shape[0]*shape[1]), "states")
 		})
 	}
 }

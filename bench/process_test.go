@@ -7,7 +7,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime/debug"
-	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -98,16 +97,4 @@ func reading(b *testing.B, path string, cmd *exec.Cmd) *exec.Cmd {
 	b.Cleanup(func() { file.Close() })
 	cmd.Stdin = file
 	return cmd
-}
-
-// compare reports our time and memory beside a peer's. The speed-up is its time over ours.
-func compare(b *testing.B, ours, theirs usage) {
-	b.Helper()
-	b.ReportMetric(ours.seconds*1e9, "ns/op")
-	b.ReportMetric(ours.peakMiB, "peak-MiB")
-	b.ReportMetric(theirs.seconds, "peer-sec")
-	b.ReportMetric(theirs.peakMiB, "peer-peak-MiB")
-	b.ReportMetric(theirs.seconds/ours.seconds, "speed-up")
-	ours.output, theirs.output = nil, nil
-	addRow(row{job: strings.TrimPrefix(b.Name(), "Benchmark"), peer: theirs.program, large: ours, peerLarge: theirs})
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"testing"
 	"text/tabwriter"
 
 	"github.com/dustin/go-humanize"
@@ -25,6 +26,35 @@ var tableRows []*row
 func addRow(r row) *row {
 	tableRows = append(tableRows, &r)
 	return &r
+}
+
+// rowOf returns the row of a benchmark at one size, with our run in it.
+func rowOf(b *testing.B, ours usage) *row {
+	b.ReportMetric(ours.seconds*1e9, "ns/op")
+	b.ReportMetric(ours.peakMiB, "peak-MiB")
+	name := strings.TrimPrefix(b.Name(), "Benchmark")
+	if n := len(tableRows); n == 0 || tableRows[n-1].job != name {
+		addRow(row{job: name})
+	}
+	r := tableRows[len(tableRows)-1]
+	r.large, r.large.output = ours, nil
+	return r
+}
+
+// report reports our time and memory for so many units of work.
+func report(b *testing.B, ours usage, work float64, unit string) {
+	r := rowOf(b, ours)
+	r.work, r.unit = work, unit
+	b.ReportMetric(work/ours.seconds, unit+"/s")
+}
+
+// compare reports our time and memory beside a peer's. The speed-up is its time over ours.
+func compare(b *testing.B, ours, theirs usage) {
+	r := rowOf(b, ours)
+	r.peer, r.peerLarge, r.peerLarge.output = theirs.program, theirs, nil
+	b.ReportMetric(theirs.seconds, "peer-sec")
+	b.ReportMetric(theirs.peakMiB, "peer-peak-MiB")
+	b.ReportMetric(theirs.seconds/ours.seconds, "speed-up")
 }
 
 // printTable writes the rows as Markdown that also reads well on a terminal.
