@@ -17,7 +17,7 @@ import (
 	"github.com/markern/markern/internal/testkit"
 )
 
-func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"ngramd": main}) }
+func TestMain(m *testing.M) { testkit.Main(m, "ngramd", main) }
 
 func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{Dir: "testdata", RequireExplicitExec: true, Cmds: map[string]func(*testscript.TestScript, bool, []string){

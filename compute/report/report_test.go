@@ -2,7 +2,6 @@ package report
 
 import (
 	"os/exec"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -43,8 +42,8 @@ func TestUsersTextAddsNoMarkup(t *testing.T) {
 }
 
 func TestEachPhaseHasItsOwnPeak(t *testing.T) {
-	if runtime.GOOS != "linux" {
-		t.Skip("only Linux tells the memory in use")
+	if now, _ := memory(); now == 0 {
+		t.Skip("only Linux's /proc tells the memory in use")
 	}
 	r := Record(nil)
 	defer r.Close()

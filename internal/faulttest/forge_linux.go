@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"testing"
 
 	"github.com/markern/markern/compute/container"
 	"github.com/markern/markern/internal/testkit"
@@ -63,12 +62,9 @@ func forgeInputs(s scene, inputs []string) {
 			t, forged := s.trial("%s, its section %s %s", name, all[i].section, all[i].what), maps.Clone(sections)
 			forged[all[i].section], t.altered = all[i].content, name
 			testkit.Pack(s, t.path(inFolder, name), kind, forged)
-			s.Run(t.what, func(st *testing.T) {
-				t.T = st
-				if end := t.runCapped(); end.code != 0 {
-					t.refused(end, exitFailed)
-				}
-			})
+			if end := t.runCapped(); end.code != 0 {
+				t.refused(end, exitFailed)
+			}
 		}
 	}
 }

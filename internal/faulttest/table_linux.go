@@ -75,7 +75,7 @@ func (table Table) Run(t *testing.T) {
 			for _, f := range append(slices.Clip(faults), fault{"forged", false, func(s scene) { forgeInputs(s, toForge) }}) {
 				t.Run(f.name, func(t *testing.T) {
 					if f.traced && !canTrace() {
-						t.Skip("needs ptrace and /proc")
+						t.Skip("needs ptrace")
 					}
 					f.strike(scene{t, c, rand.New(rand.NewPCG(1, uint64(crc32.ChecksumIEEE([]byte(t.Name())))))})
 				})

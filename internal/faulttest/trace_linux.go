@@ -29,7 +29,7 @@ var descriptorAt = map[uint64]int{
 	unix.SYS_WRITE: 0, unix.SYS_PWRITE64: 0, unix.SYS_FTRUNCATE: 0, unix.SYS_FSYNC: 0,
 }
 
-// canTrace is false in a chroot without /proc, and where ptrace is forbidden or older than Linux 5.3.
+// canTrace is false where ptrace is forbidden or older than Linux 5.3.
 var canTrace = sync.OnceValue(func() bool {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
@@ -39,10 +39,9 @@ var canTrace = sync.OnceValue(func() bool {
 	}
 	pid := cmd.Process.Pid
 	_, errStop := syscall.Wait4(pid, nil, 0, nil)
-	_, errProc := os.Readlink(fmt.Sprintf("/proc/%d/fd/0", pid))
 	_, errInfo := syscallInfoOf(pid)
 	_, _ = cmd.Process.Kill(), cmd.Wait() // it was only a probe
-	return cmp.Or(errStop, errProc, errInfo) == nil
+	return cmp.Or(errStop, errInfo) == nil
 })
 
 // runUntil runs the command under ptrace, and holds the thread that makes the first call that stop
@@ -117,7 +116,7 @@ func (t *trial) pending(thread int) (call, bool) {
 	}
 	path, _ := os.Readlink(fmt.Sprintf("/proc/%d/fd/%d", thread, int32(info.args[at]))) // an anonymous mapping has none
 	file, ours := strings.CutPrefix(path, t.dir+"/")
-	return call{info.number, file}, ours && !strings.HasPrefix(file, "printed")
+	return call{info.number, file}, ours && !strings.HasPrefix(file, printedFolder)
 }
 
 // nth picks the call with this index.

@@ -24,7 +24,7 @@ const (
 	exitFailed = 1
 	exitUsage  = 2
 
-	inFolder, outFolder, tempFolder = "in", "out", "temp"
+	inFolder, outFolder, tempFolder, printedFolder = "in", "out", "temp", "printed"
 
 	earlier = "an earlier result"
 )
@@ -65,7 +65,7 @@ func (s scene) trial(format string, args ...any) *trial {
 	var err error
 	t.dir, err = filepath.EvalSymlinks(testkit.QuickDir(s.T))
 	testkit.Must(s, err)
-	for _, folder := range []string{inFolder, outFolder, tempFolder} {
+	for _, folder := range []string{inFolder, outFolder, tempFolder, printedFolder} {
 		testkit.Must(s, os.Mkdir(t.path(folder), 0o700))
 	}
 	for _, name := range s.inputs {
@@ -107,7 +107,7 @@ func (t *trial) prepare() (*exec.Cmd, func(syscall.WaitStatus) ending) {
 	var printed [2]*os.File
 	for i := range printed {
 		var err error
-		printed[i], err = os.CreateTemp(t.dir, "printed")
+		printed[i], err = os.CreateTemp(t.path(printedFolder), "")
 		testkit.Must(t, err)
 	}
 	cmd.Stdout, cmd.Stderr = cmp.Or(t.stdout, printed[0]), cmp.Or(t.stderr, printed[1])
