@@ -18,7 +18,8 @@ test: openblas
 # Installs a C compiler and OpenBLAS unless a program already links against it.
 openblas:
 	@echo 'int main(void) { return 0; }' | cc -x c - -lopenblas -o /dev/null 2>/dev/null || \
-		packaging/apt-install.sh gcc libc6-dev libopenblas-dev
+		packaging/apt-install.sh gcc libc6-dev libopenblas-dev || \
+		{ echo "install a C compiler and OpenBLAS, or build without them: make cross PLATFORMS=$$(go env GOOS)-$$(go env GOARCH)" >&2; exit 1; }
 
 demo: build
 	@mkdir -p bin/demo

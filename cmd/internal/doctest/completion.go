@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -13,12 +14,21 @@ import (
 	"github.com/markern/markern/internal/testkit"
 )
 
-// shells has the way to start each shell without its user's settings, and what loads the completion there. It then puts a
-// function in the program's place, which logs its arguments.
+// shells has the way to start each shell without its user's settings, and a line that loads the completion and then puts
+// a function in the program's place, which logs its arguments.
 var shells = map[string]struct{ start, setUp string }{
-	"bash": {"bash --norc", `source <(PROGRAM completion bash); PROGRAM() { echo "$*" >>../log; }`},
-	"zsh":  {"zsh -f", `autoload -U compinit; compinit -uD; source <(PROGRAM completion zsh); PROGRAM() { echo "$*" >>../log; }`},
-	"fish": {"fish --no-config", `PROGRAM completion fish | source; function PROGRAM; echo "$argv" >>../log; end`},
+	"bash": {"bash --norc", `LOAD; PROGRAM() { echo "$*" >>../log; }`},
+	"zsh":  {"zsh -f", `autoload -U compinit; compinit -uD; LOAD; PROGRAM() { echo "$*" >>../log; }`},
+	"fish": {"fish --no-config", `LOAD; function PROGRAM; echo "$argv" >>../log; end`},
+}
+
+// loader is the line that docs/install.md gives for a shell's start-up file.
+func loader(t *testing.T, shell, program string) string {
+	row := regexp.MustCompile(`(?m)^\| ` + shell + " .*`(.*)` \\|$").FindStringSubmatch(page(t, "docs/install.md"))
+	if row == nil {
+		t.Fatalf("docs/install.md has no line for %s", shell)
+	}
+	return strings.NewReplacer("ngramd", program, `\|`, "|").Replace(row[1])
 }
 
 // Completion types arguments with tabs in them into real shells, and checks what they become.
@@ -35,7 +45,7 @@ func Completion(t *testing.T, program string, cases [][2]string) {
 			dir := filepath.Join(home, "work")
 			testkit.Must(t, os.MkdirAll(filepath.Join(dir, "scratch"), 0o700))
 			testkit.File(t, dir, "data file.txt", "")
-			typed, want := strings.ReplaceAll(shell.setUp, "PROGRAM", program)+"\n", ""
+			typed, want := strings.NewReplacer("PROGRAM", program, "LOAD", loader(t, name, program)).Replace(shell.setUp)+"\n", ""
 			for _, c := range cases {
 				typed += fmt.Sprintf("%s %s\n", program, c[0])
 				want += c[1] + "\n"
