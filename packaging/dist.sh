@@ -12,6 +12,7 @@ MAINTAINER=${MAINTAINER:-$(git log -1 --format='%cn <%ce>')}
 export SOURCE_DATE_EPOCH
 
 programs=(ngramd krrbatch)
+build=(go build -trimpath -buildvcs=false) # nothing of the checkout goes into the programs
 declare -A triplets=([amd64]=x86_64-linux-gnu [arm64]=aarch64-linux-gnu)
 declare -A fortran=([amd64]='-lgfortran -lquadmath' [arm64]=-lgfortran)
 work=$(mktemp -d)
@@ -44,9 +45,9 @@ stage() {
 	local -x GOOS=linux GOARCH=$1 CC=${triplets[$1]}-gcc CGO_ENABLED=1
 	need_compiler "$1"
 	fetch_openblas "$1" "$openblas"
-	CGO_ENABLED=0 go build -trimpath -ldflags '-s -buildid=' -o "$2/bin/" ./cmd/ngramd
+	CGO_ENABLED=0 "${build[@]}" -ldflags '-s -buildid=' -o "$2/bin/" ./cmd/ngramd
 	# Without osusergo, a static glibc would load shared libraries to look up a user's name.
-	go build -trimpath -tags osusergo -o "$2/bin/" \
+	"${build[@]}" -tags osusergo -o "$2/bin/" \
 		-ldflags "-s -buildid= -extldflags '-static ${fortran[$1]} -lm -L$openblas/usr/lib/${triplets[$1]}/openblas-pthread'" ./cmd/krrbatch
 
 	mkdir -p "$share"/{man/man1,bash-completion/completions,zsh/site-functions,fish/vendor_completions.d,doc/markern}
@@ -97,7 +98,7 @@ for arch; do
 	[ -v "triplets[$arch]" ] || { echo "cannot build for $arch; choose among ${!triplets[*]}" >&2; exit 2; }
 done
 # The programs write their own version, man pages and completion, so one pair has to run here.
-CGO_ENABLED=0 go build -trimpath -o "$work/host/" ./cmd/ngramd ./cmd/krrbatch
+CGO_ENABLED=0 "${build[@]}" -o "$work/host/" ./cmd/ngramd ./cmd/krrbatch
 IFS=' ,' read -r _ version _ <<<"$("$work/host/ngramd" --version)"
 
 mkdir "$work/dist"
