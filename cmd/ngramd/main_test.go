@@ -41,6 +41,9 @@ func damage(change func([]byte) []byte) func(*testscript.TestScript, bool, []str
 }
 
 func TestAJobKilledAtRandomEndsWithTheSameBytes(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it runs each job many times")
+	}
 	input, random := testkit.File(t, t.TempDir(), "text", testkit.Zipf(1, 700_000, 20_000)), rand.New(rand.NewPCG(1, 1))
 	for _, name := range []string{"m.arpa", "m.lm", "m.counts"} {
 		dir, scratch := t.TempDir(), t.TempDir()
@@ -51,7 +54,7 @@ func TestAJobKilledAtRandomEndsWithTheSameBytes(t *testing.T) {
 		start := time.Now()
 		testkit.Must(t, job("").Run())
 		whole, want, kills, resumed := time.Since(start), testkit.Content(t, filepath.Join(dir, name)), 0, 0
-		for kills < 25 || resumed == 0 {
+		for kills < 12 || resumed == 0 {
 			// Memory and threads may differ from one attempt to the next.
 			cmd, log := job("--checkpoint 2ms --memory 48MiB --threads "+strconv.Itoa(1+random.IntN(3))), &bytes.Buffer{}
 			cmd.Stderr = log

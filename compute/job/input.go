@@ -123,11 +123,13 @@ func (in *Input) inspect(path string) error {
 	return nil
 }
 
-func (in *Input) readHead(r io.Reader) (err error) {
-	if in.Head, err = io.ReadAll(io.LimitReader(r, headSize)); err != nil {
+func (in *Input) readHead(r io.Reader) error {
+	head := bytes.NewBuffer(make([]byte, 0, headSize+bytes.MinRead)) // with room for all, so that one read will do
+	if _, err := head.ReadFrom(io.LimitReader(r, headSize)); err != nil {
 		return in.readError(err)
 	}
-	if in.content = io.MultiReader(bytes.NewReader(in.Head), r); in.version.opened != nil && int64(len(in.Head)) < min(headSize, in.version.opened.Size()) {
+	in.Head, in.content = head.Bytes(), io.MultiReader(head, r)
+	if in.version.opened != nil && int64(len(in.Head)) < min(headSize, in.version.opened.Size()) {
 		return in.version.check() // or what is left would be taken for another format
 	}
 	return nil
