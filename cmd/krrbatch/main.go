@@ -1,4 +1,8 @@
 // Command krrbatch fits kernel models to tables and text, and trains word vectors.
+//
+// The type grammar lists the commands. Each is a struct of flags whose method Run calls the library and prints the result:
+// those for tables call package tabular, those under vectors call embed, and those under text call textkernel.
+// docs/commands.md is written from the flags by make docs.
 package main
 
 import (

@@ -1,4 +1,8 @@
-// Command ngramd counts n-grams, and builds and queries n-gram language models.
+// Command ngramd counts n-grams, and builds and queries n-gram language models and Markov chains. It has no cgo.
+//
+// The type grammar lists the commands. Each is a struct of flags whose method Run calls the library and prints the result:
+// build.go makes token streams, counts and models, convert.go makes one model of others, query.go uses a model, and
+// chain*.go analyse a chain. docs/commands.md is written from the flags by make docs.
 package main
 
 import (

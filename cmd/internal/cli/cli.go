@@ -1,4 +1,9 @@
 // Package cli is what ngramd and krrbatch share: the parser, common flags and commands, progress, output and exit codes.
+//
+// A command line is a kong grammar. Beside kong's tags and those of package manual, a flag may have:
+//
+//	needs:"a b=c"  it is refused unless --a or --b c is given too
+//	positive:""    it is refused unless its number is above zero, which leaves zero to mean the default
 package cli
 
 import (

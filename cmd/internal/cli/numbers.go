@@ -18,7 +18,6 @@ func numberMappers() (options []kong.Option) {
 	return options
 }
 
-// decodeNumber also serves the tag `positive`. It marks the flags whose zero the library would take for "the default".
 func decodeNumber(ctx *kong.DecodeContext, target reflect.Value) error {
 	token := ctx.Scan.Pop()
 	if token.IsEOL() {

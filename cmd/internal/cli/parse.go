@@ -60,7 +60,6 @@ func reword(message string) string {
 // checkFlags refuses the flags that would be passed over in silence.
 func checkFlags(given []*kong.Flag) error {
 	for i, flag := range given {
-		// A flag that has an effect only beside others lists them in its tag `needs`. Any one of those will do.
 		needs, kind := strings.Fields(flag.Tag.Get("needs")), flag.Target.Kind()
 		switch {
 		case len(needs) > 0 && !slices.ContainsFunc(needs, func(need string) bool { return holds(given, need) }):

@@ -24,9 +24,5 @@ func Fixtures(t *testing.T, folder string, tolerance float64) {
 			t.Errorf("nothing checks the answers of %s", name)
 		}
 	}
-	for _, s := range steps {
-		if output := run(t, dir, s.command); !matches(s.output, slices.Collect(strings.Lines(output)), tolerance) {
-			t.Errorf("%s\nprints\n%sbut its first version printed\n%s", s.command, output, strings.Join(s.output, ""))
-		}
-	}
+	replay(t, dir, steps, tolerance)
 }

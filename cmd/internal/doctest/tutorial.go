@@ -18,14 +18,17 @@ type step struct {
 // Tutorial runs the commands of the program's tutorial in an empty folder, and compares their standard output with the page's.
 // There "..." stands for any lines, and a number with a decimal point may be off by a share of tolerance.
 func Tutorial(t *testing.T, program string, tolerance float64) {
-	dir, steps := t.TempDir(), parseSteps(page(t, "docs/tutorial-"+program+".md"))
+	replay(t, t.TempDir(), parseSteps(page(t, "docs/tutorial-"+program+".md")), tolerance)
+}
+
+func replay(t *testing.T, dir string, steps []step, tolerance float64) {
 	if len(steps) == 0 {
-		t.Error("the tutorial has no commands")
+		t.Error("the page has no commands")
 	}
 	for _, s := range steps {
 		output := run(t, dir, s.command)
 		if !matches(s.output, slices.Collect(strings.Lines(output)), tolerance) {
-			t.Errorf("%s\nprints\n%sbut the tutorial shows\n%s", s.command, output, strings.Join(s.output, ""))
+			t.Errorf("%s\nprints\n%sbut the page shows\n%s", s.command, output, strings.Join(s.output, ""))
 		}
 	}
 }
