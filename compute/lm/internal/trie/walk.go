@@ -48,7 +48,7 @@ func (m *Model) Walk(ctx context.Context, env job.Env, order int, work func(work
 	defer stop()
 	// The walk stops one order short, and leaves the last and largest step to the workers.
 	parents, children := make([]Grams, job.Slots(env.Workers())), make([]Grams, job.Slots(env.Workers()))
-	unigram := 0
+	unigram, left := 0, m.Orders[order-1].Rows
 	err := job.Pipeline{
 		Workers: env.Workers(),
 		Next: func(slot int) (bool, error) {
@@ -72,7 +72,10 @@ func (m *Model) Walk(ctx context.Context, env job.Env, order int, work func(work
 			return work(worker, slot, &children[slot])
 		},
 		Finish: func(slot int) error {
-			if finish == nil {
+			// Callers make room for the rows that the header promises.
+			if left -= int64(len(children[slot].Rows)); left < 0 && m.file != nil {
+				return m.file.Damaged("it has more rows than its header says")
+			} else if finish == nil {
 				return nil
 			}
 			return finish(slot, &children[slot])
