@@ -137,8 +137,8 @@ func prepare(r *solve.Run, data Data, o Options) (p *problem, gamma float64, err
 	if err := checkInputs(r, o.Kernel, s.inputs); err != nil {
 		return nil, 0, err
 	}
-	if _, ok := s.x.(*blas.Sparse[float64]); ok && s.cols > maxScaledColumns && (o.Scale != None || o.Solver == Primal) {
-		return nil, 0, fmt.Errorf("%d columns are too many to scale or to solve for, and the limit is %d; give --scale none and --solver auto", s.cols, maxScaledColumns)
+	if err := checkWidth(r, s.inputs, o); err != nil {
+		return nil, 0, err
 	}
 	s.inputs = scaled(r, s.inputs, s.weights, o, data.Indicators)
 	if s, err = s.weighClasses(o); err != nil {

@@ -177,7 +177,7 @@ func TestNystromSolversAgree(t *testing.T) {
 	defer p.run.Scope()()
 	b, task := newBasis[float32](p, 400, 8, 1), solve.Ridge{Y: p.y, Weights: p.w, Alphas: []float64{1}, Intercept: true}
 	direct, _ := b.OnePass(p.run, task)
-	iterated, _ := b.Iterate(p.run, task, b.sketch, solve.Limits{Tolerance: []float64{1e-5}, Continue: func(i int, _ float64) bool { return i < 30 }})
+	iterated, _ := b.Iterate(p.run, task, b.sketch, 70, p.random(streamStart), solve.Limits{Tolerance: []float64{1e-5}, Continue: func(i int, _ float64) bool { return i < 30 }})
 	predict := func(s solve.Solution) matrix {
 		return mustPredict(t, p.model(fitted{Solution: s, centres: b.centres}), x)
 	}

@@ -289,6 +289,32 @@ func measure(r *solve.Run, in inputs, weights []float64) (m *moments, origin []f
 // maxScaledColumns bounds the sparse columns for which an array of one number each is kept.
 const maxScaledColumns = 1 << 24
 
+// checkWidth refuses sparse rows whose zeros the options would have to store, if those are too many.
+func checkWidth(r *solve.Run, in inputs, o Options) error {
+	if _, ok := in.x.(*blas.Sparse[float64]); !ok || o.Kernel.Kind == kernel.Precomputed || o.Scale == None && o.keepsZeros() {
+		return nil
+	}
+	perColumn := 80 // its moments and its scaling
+	if !o.keepsZeros() {
+		perColumn += 20 * min(len(in.rows), chunk)
+	}
+	if most := min(maxScaledColumns, r.Spare()/int64(perColumn)); int64(in.cols) > most {
+		return fmt.Errorf("%d columns are too many to scale or to store with their zeros, and the limit here is %d; give --scale none, --solver auto and a gaussian or linear kernel", in.cols, max(0, most))
+	}
+	return nil
+}
+
+// ignoresShift tells whether moving all the rows alike leaves the predictions as they are.
+func (o Options) ignoresShift() bool {
+	kind := o.Kernel.Kind
+	return kind.Radial() || (kind == kernel.Linear || kind == kernel.Affine) && !o.NoIntercept
+}
+
+// keepsZeros tells whether sparse rows may stay so.
+func (o Options) keepsZeros() bool {
+	return o.Kernel.Kind.Geometric() && o.Solver != Primal && (o.Scale == None || o.ignoresShift())
+}
+
 func staysSparse(s *blas.Sparse[float64]) bool {
 	return blas.StaysSparse(len(s.Start), s.Cols, len(s.Value))
 }
@@ -296,9 +322,8 @@ func staysSparse(s *blas.Sparse[float64]) bool {
 // scaled decides whether the rows stay sparse, and fits their scaling. A kernel that ignores a shift gets centred
 // columns even unasked, since float32 keeps more of their differences.
 func scaled(r *solve.Run, in inputs, weights []float64, o Options, indicators []int) inputs {
-	kind := o.Kernel.Kind
-	shiftFree := kind.Radial() || (kind == kernel.Linear || kind == kernel.Affine) && !o.NoIntercept
-	if s, ok := in.x.(*blas.Sparse[float64]); ok && kind.Geometric() && o.Solver != Primal && (o.Scale == None || shiftFree) {
+	shiftFree := o.ignoresShift()
+	if s, ok := in.x.(*blas.Sparse[float64]); ok && o.keepsZeros() {
 		in.sparse = staysSparse(s)
 	}
 	in.scaling.Kind = o.Scale

@@ -66,10 +66,15 @@ func newBasis[T blas.Float](p *problem, m, rowsPerCentre, systems int) (b basis[
 // features returns the kernel's values at the centres, whitened by the factor of their own matrix.
 func features[T blas.Float](p *problem, centres []int, factor blas.Matrix[T]) solve.Features[T] {
 	kernelAt := against[T](p.Kernel, p.x.pick(centres))
-	return solve.Features[T]{
-		Rows: len(p.w), Cols: len(centres), L: factor, Intercept: !p.NoIntercept,
-		Block: func(from, to int) solve.Tiles[T] { return kernelAt(nil, p.x.span(from, to)) },
+	var of func(in inputs) solve.Features[T]
+	of = func(in inputs) solve.Features[T] {
+		return solve.Features[T]{
+			Rows: len(in.rows), Cols: len(centres), L: factor, Intercept: !p.NoIntercept,
+			Block: func(from, to int) solve.Tiles[T] { return kernelAt(nil, in.span(from, to)) },
+			Pick:  func(rows []int) solve.Features[T] { return of(in.pick(rows)) },
+		}
 	}
+	return of(p.x)
 }
 
 // centresFitFloat32 tells whether that precision will do. Centres end where it can no longer tell them apart, and
@@ -103,7 +108,7 @@ func nystromRidge[T blas.Float](p *problem, task solve.Ridge, s survey) fitted {
 	}
 	if iterative {
 		f.Solution, *f.Residual = p.iterate(task, 1, max(30, int(2*float64(b.Cols)/s.cost)), func(limits solve.Limits) (solve.Solution, []float64) {
-			return b.Iterate(p.run, task, b.sketch, limits)
+			return b.Iterate(p.run, task, b.sketch, s.cost+productCost(float64(task.Y.Rows)), p.random(streamStart), limits)
 		})
 		if f.Solution.Converged {
 			return f

@@ -2,6 +2,7 @@ package learn
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"path/filepath"
 	"testing"
@@ -13,6 +14,7 @@ import (
 	"github.com/markern/markern/compute/job"
 	"github.com/markern/markern/compute/kernel"
 	"github.com/markern/markern/compute/solve"
+	"github.com/markern/markern/internal/testkit"
 )
 
 var specs = []kernel.Spec{
@@ -165,4 +167,21 @@ func TestModelsSurviveTheirFile(t *testing.T) {
 			near(t, "a prediction", mustPredict(t, reloaded(t, model), x).Data, mustPredict(t, model, x).Data, 0)
 		}
 	}
+}
+
+func TestNystromOnManyRowsTakesFewSteps(t *testing.T) {
+	x, y := synthetic(1, 60_000, 1, 5, 1)
+	data, o := Data{X: x, Y: y}, Options{Gammas: []float64{0.3}, Alpha: []float64{0.1}, Centres: 500}
+	model, report := mustFit(t, data, o)
+	if report.Iterations == 0 || report.Iterations > 7 || !report.Converged {
+		t.Errorf("%+v", report)
+	}
+	staged := Staged{Data: data, Options: o}
+	choice, err := staged.Choose(t.Context(), []Search{{Gamma: 0.3, Alphas: o.Alpha}})
+	testkit.Must(t, err)
+	sum, err := staged.Sum(t.Context(), choice, 0, 1)
+	testkit.Must(t, err)
+	direct, _, err := staged.Solve(t.Context(), choice, sum)
+	testkit.Must(t, err)
+	near(t, "the root mean square", []float64{math.Sqrt(meanSquare(mustPredict(t, model, x), mustPredict(t, direct, x), nil))}, []float64{0}, 1e-3)
 }

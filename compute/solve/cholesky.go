@@ -139,7 +139,10 @@ func (l *Lower[T]) update(r *Run, done, first int) {
 }
 
 // Solve overwrites each row v with the solution of L·Lᵀ·x = v.
-func (l *Lower[T]) Solve(r *Run, wide Vectors) {
+func (l *Lower[T]) Solve(r *Run, wide Vectors) { l.substitute(r, wide, true) }
+
+// substitute solves Lᵀ·x = v for each row v, with v first divided by L if both.
+func (l *Lower[T]) substitute(r *Run, wide Vectors, both bool) {
 	all := new(buffer[T]).narrow(r, wide)
 	r.Spans(all.Rows, max(4, count(all.Rows, r.Env.Threads)), func(_, from, to int) {
 		v := all.RowRange(from, to)
@@ -147,7 +150,7 @@ func (l *Lower[T]) Solve(r *Run, wide Vectors) {
 			panel, next := l.panels[p], p*panelWidth+l.panels[p].Cols
 			return panel.RowRange(0, panel.Cols), panel.RowRange(panel.Cols, panel.Rows), v.ColRange(p*panelWidth, next), v.ColRange(next, l.n)
 		}
-		for p := range l.panels {
+		for p := 0; p < len(l.panels) && both; p++ {
 			diagonal, below, own, later := parts(p)
 			blas.Trsm(blas.RightTransposed, diagonal, own)
 			blas.Gemm(blas.NT, -1, own, below, 1, later)

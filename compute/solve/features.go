@@ -15,8 +15,10 @@ import (
 type Features[T blas.Float] struct {
 	Rows, Cols int
 	Block      func(from, to int) Tiles[T]
-	L          blas.Matrix[T]
-	Intercept  bool
+	// Pick, which only Iterate needs, returns the features of the listed rows.
+	Pick      func(rows []int) Features[T]
+	L         blas.Matrix[T]
+	Intercept bool
 }
 
 // Width returns the number of weights.

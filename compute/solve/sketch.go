@@ -3,6 +3,7 @@ package solve
 import (
 	"cmp"
 	"math"
+	"math/rand/v2"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -30,12 +31,24 @@ func (s Sketch[T]) gram(r *Run, width int, weights []float64) Vectors {
 }
 
 // Iterate solves p by conjugate gradients on the normal equations, preconditioned from a sketch as in Falkon
-// (arXiv 2006.10350): a step is one pass of O(n·m) for each target. It also returns each system's error: the
-// estimated root mean square change in its fitted values that is still to come.
-func (f Features[T]) Iterate(r *Run, p Ridge, sketch Sketch[T], limits Limits) (Solution, []float64) {
+// (arXiv 2006.10350): a step is one pass, in which an entry of K costs cost. It also returns each system's error:
+// the estimated root mean square change in its fitted values that is still to come.
+//
+// A uniform sketch misses the rare rows that alone decide some direction, and the more rows there are, the more steps
+// those cost. So where a few passes' work allows it, the sketch only serves to draw a better one.
+func (f Features[T]) Iterate(r *Run, p Ridge, sketch Sketch[T], cost float64, rng *rand.Rand, limits Limits) (Solution, []float64) {
 	defer r.Scope()()
-	inverse, total := newShifted[T](r, sketch.gram(r, f.Width(), p.Weights), f.Cols, 0, p.Alphas).inverse(r), floats.Sum(p.Weights)
-	return f.iterate(r, p, f.Pass, inverse, limits, func(residuals Vectors, left []float64) {
+	var e Normal
+	var gram Vectors
+	if affordable := 3 * float64(f.Rows) * cost / float64(2*f.Cols); affordable > 12*float64(f.Cols) {
+		var leverage []float64
+		e, leverage = f.leverages(r, p, sketch, rng)
+		gram = f.resample(r, p.Weights, leverage, affordable, rng)
+	} else {
+		e, gram = f.rightSides(r, p, f.Pass, Vectors{}, nil), sketch.gram(r, f.Width(), p.Weights)
+	}
+	inverse, total := newShifted[T](r, gram, f.Cols, 0, p.Alphas).inverse(r), floats.Sum(p.Weights)
+	return f.iterate(r, p, e, f.Pass, inverse, limits, func(residuals Vectors, left []float64) {
 		z := blas.Clone[float64](residuals)
 		inverse(z, p.Alphas)
 		for k := range left {
@@ -44,13 +57,64 @@ func (f Features[T]) Iterate(r *Run, p Ridge, sketch Sketch[T], limits Limits) (
 	})
 }
 
-// rightSides returns the normal equations without their Gram matrix.
-func (f Features[T]) rightSides(r *Run, pass Pass, y Vectors, weights []float64) Normal {
-	e := Normal{Cross: blas.New[float64](y.Rows, f.Width()), Squares: make([]float64, y.Rows), Rows: f.Rows}
-	pass(r, e.Cross, blas.New[float64](e.Cross.Dims()), func(first int, values Vectors) float64 {
+// leverages returns the right sides, and from the same pass an estimate of each row's leverage w·φᵀH⁻¹φ: the mean
+// square, at that row, of a few random functions whose weights have the covariance H⁻¹.
+func (f Features[T]) leverages(r *Run, p Ridge, sketch Sketch[T], rng *rand.Rand) (e Normal, leverage []float64) {
+	defer r.Scope()()
+	probes, alpha := blas.New[float64](8, f.Width()), floats.Min(p.Alphas)
+	for i := range probes.Data {
+		probes.Data[i] = rng.NormFloat64() / math.Sqrt(float64(probes.Rows))
+	}
+	if rough := newShifted[T](r, sketch.gram(r, f.Width(), p.Weights), f.Cols, 0, []float64{alpha}); r.Err() == nil {
+		rough[alpha].factor.substitute(r, probes, false)
+	}
+	leverage = make([]float64, f.Rows)
+	return f.rightSides(r, p, f.Pass, probes, func(first int, values Vectors) {
+		for k := range values.Rows {
+			for i, v := range values.Row(k) {
+				leverage[first+i] += p.Weights[first+i] * v * v
+			}
+		}
+	}), leverage
+}
+
+// resample estimates the Gram matrix from no more than about the given number of rows, drawn by their leverages.
+func (f Features[T]) resample(r *Run, weights, leverage []float64, most float64, rng *rand.Rand) Vectors {
+	defer r.silently()()
+	expected := func(rate float64) (rows float64) {
+		for _, l := range leverage {
+			rows += min(1, rate*l)
+		}
+		return rows
+	}
+	rate := 40.0 // rows for each unit of leverage
+	for tries := 0; tries < 60 && expected(rate) > most; tries++ {
+		rate *= 0.7
+	}
+	var rows []int
+	var stands []float64
+	for i, l := range leverage {
+		if chance := min(1, rate*l+500/float64(f.Rows)); rng.Float64() < chance {
+			rows, stands = append(rows, i), append(stands, weights[i]/chance)
+		}
+	}
+	return f.Pick(rows).Normal(r, blas.New[float64](0, len(rows)), stands).Gram
+}
+
+// rightSides returns the normal equations without their Gram matrix. If there are probes, it shows their values to see.
+func (f Features[T]) rightSides(r *Run, p Ridge, pass Pass, probes Vectors, see func(first int, values Vectors)) Normal {
+	y, _ := p.centred()
+	t, weights := y.Rows, p.Weights
+	functions, sums := blas.New[float64](t+probes.Rows, f.Width()), blas.New[float64](t+probes.Rows, f.Width())
+	copy(functions.Data[t*f.Width():], probes.Data)
+	pass(r, sums, functions, func(first int, values Vectors) float64 {
+		if probes.Rows > 0 {
+			see(first, values.RowRange(t, values.Rows))
+		}
 		weighted(values, y.ColRange(first, first+values.Cols), blas.NT, weights[first:])
 		return 0
 	})
+	e := Normal{Cross: sums.RowRange(0, t), Squares: make([]float64, t), Rows: f.Rows}
 	for k := range y.Rows {
 		for i, v := range y.Row(k) {
 			e.Squares[k] += weights[i] * v * v
@@ -60,9 +124,9 @@ func (f Features[T]) rightSides(r *Run, pass Pass, y Vectors, weights []float64)
 }
 
 // iterate runs conjugate gradients on the normal equations, until the errors that estimate finds are within the limits.
-func (f Features[T]) iterate(r *Run, p Ridge, pass Pass, inverse Inverse, limits Limits, estimate func(residuals Vectors, left []float64)) (s Solution, left []float64) {
+func (f Features[T]) iterate(r *Run, p Ridge, e Normal, pass Pass, inverse Inverse, limits Limits, estimate func(residuals Vectors, left []float64)) (s Solution, left []float64) {
 	y, means := p.centred()
-	e, left := f.rightSides(r, pass, y, p.Weights), make([]float64, y.Rows)
+	left = make([]float64, y.Rows)
 	c, _, save := resumable[conjugate](r)
 	c.start(e.Cross)
 	precondition := func(dst Vectors, systems []int) {

@@ -128,8 +128,7 @@ func (s SparseFeatures) Design() Design {
 
 // OnePass is Features.OnePass.
 func (s SparseFeatures) OnePass(r *Run, p Ridge) (Solution, float64) {
-	y, _ := p.centred()
-	e := s.shape.rightSides(r, s.pass, y, p.Weights)
+	e := s.shape.rightSides(r, p, s.pass, Vectors{}, nil)
 	e.Gram = s.gram(r, p.Weights)
 	return s.shape.Solve(r, p, e)
 }
@@ -143,7 +142,7 @@ func (s SparseFeatures) Iterate(r *Run, p Ridge, limits Limits) (Solution, []flo
 		columns := diagonal[:s.shape.Cols]
 		copy(columns, slices.Repeat([]float64{floats.Max(columns)}, len(columns)))
 	}
-	return s.shape.iterate(r, p, s.pass, jacobi(diagonal), limits, func(residuals Vectors, left []float64) {
+	return s.shape.iterate(r, p, s.shape.rightSides(r, p, s.pass, Vectors{}, nil), s.pass, jacobi(diagonal), limits, func(residuals Vectors, left []float64) {
 		for k, alpha := range p.Alphas {
 			left[k] = math.Sqrt(floats.Dot(residuals.Row(k), residuals.Row(k))) / alpha
 		}

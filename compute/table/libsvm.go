@@ -37,14 +37,17 @@ func isPair(field string) bool {
 	return ok
 }
 
-func pair(field string) (index int32, value float64, ok bool) {
+// MaxIndex is the highest index of a LIBSVM file.
+const MaxIndex = math.MaxInt32 - 1
+
+func pair(field string) (index uint64, value float64, ok bool) {
 	left, right, _ := strings.Cut(field, ":")
-	i, err := strconv.Atoi(left)
-	if err != nil || i < 0 || i >= math.MaxInt32 {
+	index, err := strconv.ParseUint(strings.TrimPrefix(left, "+"), 10, 64)
+	if err != nil && !errors.Is(err, strconv.ErrRange) {
 		return 0, 0, false
 	}
 	value, err = strconv.ParseFloat(right, 64)
-	return int32(i), value, err == nil && finite(value)
+	return index, value, err == nil && finite(value)
 }
 
 // parseSparse reads lines of the form "label index:value …". A label may be missing, and # starts a comment.
@@ -98,11 +101,14 @@ func appendPlainPairs(s *blas.Sparse[float64], text string) string {
 func AppendPairs(s *blas.Sparse[float64], text string) error {
 	for field := range strings.FieldsSeq(appendPlainPairs(s, text)) {
 		index, value, ok := pair(field)
-		if !ok && !strings.HasPrefix(field, "qid:") {
-			return fmt.Errorf("%s is not index:value with a finite number; mend it", brief(field))
-		} else if ok {
-			s.Put(index, value)
+		switch {
+		case ok && index > MaxIndex:
+			return fmt.Errorf("the index of %s is past the limit of %d; number the columns afresh", brief(field), MaxIndex)
+		case ok:
+			s.Put(int32(index), value)
 			s.Cols = max(s.Cols, int(index)+1)
+		case !strings.HasPrefix(field, "qid:"):
+			return fmt.Errorf("%s is not index:value with a finite number; mend it", brief(field))
 		}
 	}
 	s.EndRow()
