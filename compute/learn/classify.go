@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/mat"
 
 	"github.com/markern/markern/blas"
 	"github.com/markern/markern/compute/solve"
@@ -65,12 +64,13 @@ func (m *Model) Calibrated() bool {
 }
 
 // Classify returns the class for a row of decision values: the most probable one if the model is calibrated,
-// and otherwise the one with the most votes or the highest value.
-func (m *Model) Classify(values []float64) int {
-	scores := make([]float64, len(m.Classes))
+// and otherwise the one with the most votes or the highest value. Scores, which has a place for each class, is left
+// with a calibrated model's probabilities.
+func (m *Model) Classify(scores, values []float64) int {
+	clear(scores)
 	switch {
 	case m.Calibrated():
-		m.Probabilities(scores, values)
+		m.probabilities(scores, values)
 	case m.Pairwise() || len(scores) == 2:
 		eachPair(len(scores), func(pair, first, second int) {
 			if values[pair] > 0 {
@@ -85,8 +85,8 @@ func (m *Model) Classify(values []float64) int {
 	return floats.MaxIdx(scores)
 }
 
-// Probabilities fills dst with the probability of each class, from a row of decision values. The model must be calibrated.
-func (m *Model) Probabilities(dst, values []float64) {
+// probabilities fills dst with the probability of each class, from a row of decision values. The model must be calibrated.
+func (m *Model) probabilities(dst, values []float64) {
 	chance := func(k int) float64 {
 		switch {
 		case m.Sigmoids != nil:
@@ -123,17 +123,19 @@ func softplus(x float64) float64 { return max(x, 0) + math.Log1p(math.Exp(-math.
 // the second method of Wu, Lin and Weng (2004), which LIBSVM uses too.
 func couple(p []float64, chance func(pair int) float64) {
 	k := len(p)
-	q := mat.NewSymDense(k, slices.Repeat([]float64{1}, k*k)) // adding 1·1ᵀ keeps the minimiser, and makes Q definite
+	q := blas.View(k, k, slices.Repeat([]float64{1}, k*k)) // adding 1·1ᵀ keeps the minimiser, and makes Q definite
 	eachPair(k, func(pair, i, j int) {
 		r := min(max(chance(pair), 1e-7), 1-1e-7)
-		q.SetSym(i, i, q.At(i, i)+(1-r)*(1-r))
-		q.SetSym(j, j, q.At(j, j)+r*r)
-		q.SetSym(i, j, q.At(i, j)-r*(1-r))
+		q.Row(i)[i] += (1 - r) * (1 - r)
+		q.Row(j)[j] += r * r
+		q.Row(j)[i] -= r * (1 - r)
 	})
-	var factor mat.Cholesky
-	ones := slices.Repeat([]float64{1}, k)
-	if copy(p, ones); factor.Factorize(q) {
-		_ = factor.SolveVecTo(mat.NewVecDense(k, p), mat.NewVecDense(k, ones)) // it only warns of a large condition number
+	for i := range p {
+		p[i] = 1
+	}
+	if blas.Potrf(q) {
+		blas.Trsm(blas.RightTransposed, q, blas.View(1, k, p))
+		blas.Trsm(blas.Right, q, blas.View(1, k, p))
 	}
 	for i := range p {
 		p[i] = max(p[i], 1e-15)
@@ -143,10 +145,10 @@ func couple(p []float64, chance func(pair int) float64) {
 // validationLoss is the log loss for the logistic loss. Otherwise it is the error, with a trace of the hinge loss to break ties.
 func (m *Model) validationLoss(values []float64, class int) float64 {
 	classes := len(m.Classes)
+	scores := make([]float64, classes)
+	predicted := m.Classify(scores, values)
 	if m.Loss == Logistic {
-		p := make([]float64, classes)
-		m.Probabilities(p, values)
-		return -math.Log(max(p[class], 1e-15))
+		return -math.Log(max(scores[class], 1e-15))
 	}
 	loss := 0.0
 	for other := range classes {
@@ -154,7 +156,7 @@ func (m *Model) validationLoss(values []float64, class int) float64 {
 			loss += 1e-3 * min(2, max(0, 1-sign(class < other)*values[pairIndex(class, other, classes)])) / float64(classes)
 		}
 	}
-	if m.Classify(values) != class {
+	if predicted != class {
 		loss++
 	}
 	return loss

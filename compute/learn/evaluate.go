@@ -143,14 +143,13 @@ func newVerdictTally(m *Model) *verdictTally {
 }
 
 func (t *verdictTally) add(values, y []float64, w float64) {
-	actual, predicted, chance := int(y[0]), t.model.Classify(values), 0.0
+	actual, predicted, chance := int(y[0]), t.model.Classify(t.chances, values), 0.0
 	if t.total += w; actual == predicted {
 		t.Correct, t.right = t.Correct+1, t.right+w
 	}
 	if actual < 0 || actual >= len(t.Classes) {
 		t.Unseen++
 	} else if t.Confusion[actual][predicted]++; t.model.Calibrated() {
-		t.model.Probabilities(t.chances, values)
 		chance = t.chances[actual]
 	}
 	t.surprise -= w * math.Log(max(chance, 1e-15))

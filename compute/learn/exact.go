@@ -127,18 +127,19 @@ func (e *exact) buildingCost(rank int) float64 {
 	return float64(len(e.w)) * float64(rank) * (2.8*float64(rank) + e.cost - e.entryCost())
 }
 
-// grow raises a preconditioner's rank until building it costs a fifth of what the steps then will. It reports
+// grow raises a preconditioner's rank until building it costs a share of what the steps then will. It reports
 // false as soon as even the highest rank promises no gain over rival.
 func grow[T blas.Float](e *exact, low *solve.LowRank[T], most int, rival float64) bool {
 	phase, end := e.run.Begin("preconditioner", most, "pivots")
 	defer end()
 	var ranks, gains []float64
+	share := 0.2 + 0.4/float64(e.y.Rows) // as measured: steps for few targets run far below the speed of a matrix product
 	for low.Grow(e.run) {
 		rank := low.F.Rows
 		phase.Add(int64(rank) - phase.Done())
 		ranks, gains = append(ranks, float64(rank)), append(gains, low.Gain)
 		cost := e.expectedSteps(low.Gain) * e.stepCost(rank)
-		if e.buildingCost(rank) > 0.2*cost {
+		if e.buildingCost(rank) > share*cost {
 			break
 		}
 		if earlier := len(ranks) - 3; earlier >= 0 && e.buildingCost(rank) > 0.02*rival {

@@ -222,5 +222,5 @@ func (p *problem) held(stored bool, vectors, systems int) int64 {
 	} else if stored && p.Kernel.Kind != kernel.Precomputed {
 		perRow += 20 * p.x.cols
 	}
-	return int64(len(p.w))*int64(perRow)*5/4 + int64(p.run.Env.Threads)<<23 + 16<<20
+	return int64(len(p.w))*int64(perRow)*5/4 + int64(p.run.Env.Threads)*solve.WorkerBytes + 16<<20
 }

@@ -124,7 +124,7 @@ func writeLine[T string | int | float64](out io.Writer, key string, values ...T)
 }
 
 // writePairs writes one centre, with the shift added back. A value within rounding of zero was zero.
-func writePairs(out io.Writer, centre inputs, shift []float64, fromZero bool) {
+func writePairs(out *bufio.Writer, centre inputs, shift []float64, fromZero bool) {
 	first := 1
 	if fromZero {
 		first = 0
@@ -140,7 +140,8 @@ func writePairs(out io.Writer, centre inputs, shift []float64, fromZero bool) {
 	}
 	index, values := sparse[float64](centre).Row(0)
 	for k, j := range index {
-		fmt.Fprintf(out, "%d:%v ", int(j)+first, values[k])
+		pair := strconv.AppendInt(out.AvailableBuffer(), int64(j)+int64(first), 10)
+		_, _ = out.Write(append(strconv.AppendFloat(append(pair, ':'), values[k], 'g', -1, 64), ' ')) // Flush reports any error
 	}
 	fmt.Fprintln(out)
 }
@@ -233,13 +234,23 @@ func ReadLIBSVM(r io.Reader) (m *Model, fromZero bool, err error) {
 	x, width := blas.NewSparse[float64](1), max(1, len(m.Classes)-1)
 	for lines.Scan() {
 		number++
-		if fields := strings.Fields(lines.Text()); len(fields) > 0 {
-			line := libsvmHeader{fields: map[string][]string{"": fields[:min(width, len(fields))]}}
-			if coef = append(coef, line.numbers("", width)...); line.err != nil {
-				return nil, false, fmt.Errorf("line %d does not start with %d coefficients; copy the model again", number, width)
-			} else if err := table.AppendPairs(x, strings.Join(fields[width:], " ")); err != nil {
-				return nil, false, fmt.Errorf("line %d: %w", number, err)
+		rest := strings.TrimSpace(lines.Text())
+		if rest == "" {
+			continue
+		}
+		for range width {
+			rest = strings.TrimLeft(rest, " \t")
+			end := strings.IndexAny(rest, " \t")
+			if end < 0 {
+				end = len(rest)
 			}
+			value, ok := table.Number(rest[:end])
+			if coef, rest = append(coef, value), rest[end:]; !ok {
+				return nil, false, fmt.Errorf("line %d does not start with %d coefficients; copy the model again", number, width)
+			}
+		}
+		if err := table.AppendPairs(x, rest); err != nil {
+			return nil, false, fmt.Errorf("line %d: %w", number, err)
 		}
 	}
 	if n, _ := x.Dims(); lines.Err() != nil || n != vectors {

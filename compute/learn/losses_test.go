@@ -217,9 +217,9 @@ func TestProbabilitiesAreCalibrated(t *testing.T) {
 			model, _ := mustFit(t, train, Options{Kernel: specs[3], Loss: loss, C: []float64{10}, Probability: true})
 			values, p, confidence := mustPredict(t, reloaded(t, model), test.X), make([]float64, classes), 0.0
 			for i := range values.Rows {
-				model.Probabilities(p, values.Row(i))
-				if confidence += floats.Max(p) / float64(values.Rows); math.Abs(floats.Sum(p)-1) > 1e-12 || floats.MaxIdx(p) != model.Classify(values.Row(i)) {
-					t.Fatalf("%s: probabilities %v, class %d", loss, p, model.Classify(values.Row(i)))
+				class := model.Classify(p, values.Row(i))
+				if confidence += floats.Max(p) / float64(values.Rows); math.Abs(floats.Sum(p)-1) > 1e-12 || floats.MaxIdx(p) != class {
+					t.Fatalf("%s: probabilities %v, class %d", loss, p, class)
 				}
 			}
 			metrics, err := model.Evaluate(t.Context(), job.Env{}, test)

@@ -89,7 +89,7 @@ func (p *problem) solveRidge(task solve.Ridge) fitted {
 // sparseRidge finds the weights of many sparse columns by conjugate gradients, if they fit in memory and converge.
 func (p *problem) sparseRidge(task solve.Ridge) fitted {
 	f := fitted{Report: Report{Solver: CG, Exact: true, Residual: new(float64)}, wide: true}
-	bytes := p.held(true, 2, task.Y.Rows) + 80*int64(task.Y.Rows)*int64(p.x.cols)
+	bytes := p.sparseBytes(10, task.Y.Rows)
 	if bytes > p.run.Spare() {
 		return f
 	}
@@ -121,9 +121,16 @@ func (p *problem) iterate(task solve.Ridge, gain float64, steps int, solver func
 	return solution, residual
 }
 
-// isSparseLinear tells whether sparseColumns may serve as the features.
+// isSparseLinear tells whether sparseColumns may serve as the features. Where the columns outnumber the kernel's
+// entries, that is the smaller thing to solve with.
 func (p *problem) isSparseLinear() bool {
-	return p.x.sparse && p.Kernel.Kind == kernel.Linear && p.Solver == Auto && p.x.cols <= maxScaledColumns
+	return p.x.sparse && p.Kernel.Kind == kernel.Linear && p.Solver == Auto && p.x.cols <= min(maxScaledColumns, max(1<<16, len(p.w)*len(p.w)))
+}
+
+// sparseBytes is the memory of a solve on sparseColumns that keeps so many vectors for each system.
+func (p *problem) sparseBytes(vectors, systems int) int64 {
+	source, _ := p.x.x.(*blas.Sparse[float64])
+	return p.held(true, 2, systems) + 8*int64(systems)*int64(vectors*min(p.x.cols, len(source.Value))+3*p.x.cols)
 }
 
 func (p *problem) sparseColumns() solve.SparseFeatures {

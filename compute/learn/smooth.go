@@ -62,8 +62,9 @@ func (p *problem) minimise(alphas []float64) []fitted {
 			m = task.Minimise(p.run, weights)
 			weights, iterations = m.Weights, iterations+m.Iterations
 		}
-		if stalled := !m.Converged && m.Iterations < task.MaxIterations; stalled && !f.wide && !p.rough && p.run.Err() == nil {
-			p.run.Notef("rounding stalls the line search: starting again in float64")
+		f.Solution, f.GradientNorm = design.Expand(p.run, weights), new(m.GradientNorm/p.total())
+		if stalled := !m.Converged && m.Iterations < task.MaxIterations; !f.wide && !p.rough && p.run.Err() == nil && (stalled || p.misled(f, task, m.Loss)) {
+			p.run.Notef("float32 is not precise enough for this problem: starting again in float64")
 			free()
 			p.Float64 = true
 			return p.minimise(alphas)
@@ -71,11 +72,18 @@ func (p *problem) minimise(alphas []float64) []fitted {
 		if widths[0] > 0 {
 			m.Loss = design.Pass(p.run, blas.New[float64](weights.Dims()), weights, p.response(task.Curvature, 1e-9*widths[0]))
 		}
-		f.Solution, f.GradientNorm = design.Expand(p.run, weights), new(m.GradientNorm/p.total())
 		f.Loss[0], f.Solution.Iterations, f.Solution.Converged = m.Loss, iterations, m.Converged
 		fits[i] = f
 	}
 	return fits
+}
+
+// misled tells whether a float32 fit has another objective than it believes. Where centres are nearly dependent,
+// rounding in their factor hides part of a function's norm.
+func (p *problem) misled(f fitted, task solve.Smooth, loss float64) bool {
+	product, believed := blas.New[float64](f.Coef.Dims()), floats.Sum(f.Norm)
+	solve.Symmetric(p.run, gram[float64](p.run, p.Kernel, p.x.pick(f.centres)))(product, f.Coef)
+	return task.Alpha*math.Abs(floats.Dot(product.Data, f.Coef.Data)-believed) > task.Tolerance*(loss+task.Alpha*believed)
 }
 
 // design chooses the features: the columns themselves, the Cholesky factor of all the rows, or Nyström centres.
@@ -84,7 +92,7 @@ func (p *problem) design(alpha float64) (solve.Design, fitted) {
 	f := fitted{Report: Report{Solver: LBFGS, Exact: true}, wide: true}
 	switch {
 	case p.isSparseLinear():
-		bytes := p.held(true, 1, t) + int64(8*(2*solve.Memory+8)*t*p.x.cols)
+		bytes := p.sparseBytes(2*solve.Memory+8, t)
 		p.run.Notef("solver: L-BFGS on the sparse columns in float64, in %s", job.Bytes(bytes))
 		p.needs(bytes, "a linear model of these columns", "--solver nystrom")
 		return p.sparseColumns().Design(), f

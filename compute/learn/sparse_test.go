@@ -6,8 +6,10 @@ import (
 	"testing"
 
 	"github.com/markern/markern/blas"
+	"github.com/markern/markern/compute/job"
 	"github.com/markern/markern/compute/kernel"
 	"github.com/markern/markern/compute/solve"
+	"github.com/markern/markern/internal/testkit"
 )
 
 // bags returns rows of indicators that follow Zipf's law, after one column of years that is now and then zero.
@@ -74,4 +76,25 @@ func TestSparseLinearLossesMatchDenseOnes(t *testing.T) {
 			near(t, "a decision", mustPredict(t, model, compact).Data, mustPredict(t, twin, x).Data, 0.03)
 		}
 	}
+}
+
+func TestUnusedColumnsCostLittle(t *testing.T) {
+	_, y, narrow := bags(1, 1200, 300)
+	wide := narrow.PickRows(solve.Sequence(0, y.Rows))
+	for k := range wide.Index {
+		wide.Index[k] *= 3000
+	}
+	wide.Cols *= 3000
+	o := Options{Kernel: kernel.Spec{Kind: kernel.Linear}, Alpha: []float64{1}, Scale: None}
+	twin, _ := mustFit(t, Data{X: narrow, Y: y}, o)
+	env := job.Env{Threads: 64, Memory: 200 << 20} // vectors over all the columns, or so many threads' tiles, would not fit
+	model, report, err := Fit(t.Context(), env, Data{X: wide, Y: y}, o)
+	if testkit.Must(t, err); !model.Primal {
+		t.Errorf("%+v", report)
+	}
+	exactly(t, mustPredict(t, model, wide), mustPredict(t, twin, narrow), y)
+
+	o.Kernel = kernel.Spec{Kind: kernel.Fourier, Series: []float64{1, 1}}
+	_, _, err = Fit(t.Context(), env, Data{X: wide, Y: y}, o)
+	testkit.WantError(t, err, "900000 columns are too many")
 }

@@ -33,9 +33,12 @@ type Run struct {
 	steps  int // the resumable steps begun so far
 }
 
-// NewRun starts a computation. Defer its Scope.
+// WorkerBytes is the memory to allow for each thread's tiles and sums.
+const WorkerBytes = 8 << 20
+
+// NewRun starts a computation, on as many threads as take no more than a quarter of the budget. Defer its Scope.
 func NewRun(ctx context.Context, env job.Env) *Run {
-	env.Threads = env.Workers()
+	env.Threads = int(max(1, min(int64(env.Workers()), env.Budget()/(4*WorkerBytes))))
 	return &Run{Env: env, ctx: ctx}
 }
 

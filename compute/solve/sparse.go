@@ -14,12 +14,42 @@ type SparseFeatures struct {
 	shape        Features[float64]
 	x            *blas.Sparse[float64]
 	values, sums scratch[float64]
+	// used lists the columns, of so many, that hold a value. Only those are features.
+	used []int32
+	cols int
 }
 
-// NewSparseFeatures returns the features of a linear kernel on x.
+// NewSparseFeatures returns the features of a linear kernel on x, whose columns it renumbers in place.
 func NewSparseFeatures(r *Run, x *blas.Sparse[float64], intercept bool) SparseFeatures {
-	rows, cols := x.Dims()
-	return SparseFeatures{Features[float64]{Rows: rows, Cols: cols, Intercept: intercept}, x, newScratch[float64](r), newScratch[float64](r)}
+	s := SparseFeatures{x: x, values: newScratch[float64](r), sums: newScratch[float64](r), cols: x.Cols}
+	place := make([]int32, x.Cols)
+	place[0] = 1 // so that there is a feature
+	for _, j := range x.Index {
+		place[j] = 1
+	}
+	for j, held := range place {
+		if held != 0 {
+			place[j], s.used = int32(len(s.used)), append(s.used, int32(j))
+		}
+	}
+	for k, j := range x.Index {
+		x.Index[k] = place[j]
+	}
+	x.Cols = len(s.used)
+	s.shape = Features[float64]{Rows: len(x.Start) - 1, Cols: x.Cols, Intercept: intercept}
+	return s
+}
+
+// widened gives a solution a weight for every column.
+func (s SparseFeatures) widened(solution Solution) Solution {
+	coef := blas.New[float64](solution.Coef.Rows, s.cols)
+	for k := range coef.Rows {
+		for at, j := range s.used {
+			coef.Set(k, int(j), solution.Coef.At(k, at))
+		}
+	}
+	solution.Coef = coef
+	return solution
 }
 
 // sparseSpan is how many rows are worked on at a time.
@@ -118,19 +148,23 @@ func jacobi(diagonal []float64) Inverse {
 func (s SparseFeatures) Design() Design {
 	stored := float64(len(s.x.Value) + 1)
 	refresh := math.Pow(float64(s.shape.Width()), 3)/(200*stored) + stored/float64(4*s.shape.Rows)
-	return s.shape.design(s.pass, int(min(refresh, 10)), func(r *Run, curvature []float64, shift float64) Inverse {
+	design := s.shape.design(s.pass, int(min(refresh, 10)), func(r *Run, curvature []float64, shift float64) Inverse {
 		if refresh > 10 {
 			return jacobi(s.diagonal(curvature))
 		}
 		return newShifted[float64](r, s.gram(r, curvature), s.shape.Cols, 0, []float64{shift}).inverse(r)
 	})
+	expand := design.Expand
+	design.Expand = func(r *Run, weights Vectors) Solution { return s.widened(expand(r, weights)) }
+	return design
 }
 
 // OnePass is Features.OnePass.
 func (s SparseFeatures) OnePass(r *Run, p Ridge) (Solution, float64) {
 	e := s.shape.rightSides(r, p, s.pass, Vectors{}, nil)
 	e.Gram = s.gram(r, p.Weights)
-	return s.shape.Solve(r, p, e)
+	solution, residual := s.shape.Solve(r, p, e)
+	return s.widened(solution), residual
 }
 
 // Iterate solves p, whose alphas are positive, by conjugate gradients on the normal equations. A system's error is
@@ -138,13 +172,14 @@ func (s SparseFeatures) OnePass(r *Run, p Ridge) (Solution, float64) {
 func (s SparseFeatures) Iterate(r *Run, p Ridge, limits Limits) (Solution, []float64) {
 	diagonal := s.diagonal(p.Weights)
 	// With more columns than rows, scaling them unequally would lead out of the rows' span, where only alpha leads back.
-	if used := len(slices.DeleteFunc(slices.Clone(diagonal), func(d float64) bool { return d == 0 })); used > s.shape.Rows {
+	if s.shape.Cols > s.shape.Rows {
 		columns := diagonal[:s.shape.Cols]
 		copy(columns, slices.Repeat([]float64{floats.Max(columns)}, len(columns)))
 	}
-	return s.shape.iterate(r, p, s.shape.rightSides(r, p, s.pass, Vectors{}, nil), s.pass, jacobi(diagonal), limits, func(residuals Vectors, left []float64) {
+	solution, left := s.shape.iterate(r, p, s.shape.rightSides(r, p, s.pass, Vectors{}, nil), s.pass, jacobi(diagonal), limits, func(residuals Vectors, left []float64) {
 		for k, alpha := range p.Alphas {
 			left[k] = math.Sqrt(floats.Dot(residuals.Row(k), residuals.Row(k))) / alpha
 		}
 	})
+	return s.widened(solution), left
 }

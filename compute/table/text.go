@@ -99,7 +99,8 @@ func (t *Table) readText(ctx context.Context, env job.Env, text io.Reader, size 
 	}
 	phase := job.Env{Observer: env.Observer}.Begin("read "+t.Name, max(0, size), "bytes")
 	defer phase.End()
-	workers := int(max(1, min(int64(env.Workers()), env.Budget()/int64(64*chunkSize))))
+	const mostWorkers = 12 // one thread reads and another collects, and they keep no more busy
+	workers := int(max(1, min(int64(env.Workers()), mostWorkers, env.Budget()/int64(64*chunkSize))))
 	cells, pieces, known, rows := &spool{env: env}, make([]piece, job.Slots(workers)), map[string]int{}, 0
 	t.release = cells.close
 	err = job.Pipeline{
@@ -114,6 +115,10 @@ func (t *Table) readText(ctx context.Context, env job.Env, text io.Reader, size 
 		Work: func(_, slot int) error { return parse(&pieces[slot]) },
 		Finish: func(slot int) error {
 			p := &pieces[slot]
+			if rows == 0 && t.Sparse != nil { // growing by steps would touch the memory several times over
+				pieces := int(max(0, min(size, env.Budget()/32))) * 21 / 20 / len(p.text)
+				t.Sparse.Grow(pieces*len(p.lines), pieces*len(p.sparse.Index))
+			}
 			t.absorb(p, known, rows)
 			rows += len(p.lines)
 			phase.Add(int64(len(p.text)))

@@ -202,7 +202,7 @@ func FuzzReadLIBSVM(f *testing.F) {
 		values, err := m.Predict(t.Context(), job.Env{Threads: 1}, x)
 		if err != nil && !strings.Contains(err.Error(), "overflow") {
 			t.Fatal(err)
-		} else if err == nil && m.Classes != nil && m.Classify(values.Row(0)) >= len(m.Classes) {
+		} else if err == nil && m.Classes != nil && m.Classify(make([]float64, len(m.Classes)), values.Row(0)) >= len(m.Classes) {
 			t.Fatal("no such class")
 		}
 	})

@@ -34,6 +34,7 @@ type layout struct {
 	Model
 	Prediction
 	names  []string
+	cells  [][]byte  // the classes, as CSV holds them
 	labels []float64 // of the classes, if an array is to hold those
 }
 
@@ -48,6 +49,9 @@ func (m Model) layOut(p Prediction) (l layout, err error) {
 		l.names = m.targetNames()
 	case p.Probabilities && !m.Calibrated():
 		return l, learn.ErrUncalibrated
+	}
+	for _, class := range m.Classes {
+		l.cells = append(l.cells, l.appendText(nil, class))
 	}
 	if p.Decisions {
 		l.names = m.decisionNames()
@@ -84,19 +88,18 @@ func (m Model) decisionNames() (names []string) {
 	return names
 }
 
-// numbers appends a row's columns of numbers.
-func (l layout) numbers(dst, values []float64) []float64 {
+// numbers appends a row's columns of numbers, given a classifier's verdict.
+func (l layout) numbers(dst, values []float64, class int, probabilities []float64) []float64 {
 	switch {
 	case l.labels != nil:
-		return append(dst, l.labels[l.Classify(values)])
+		return append(dst, l.labels[class])
 	case l.Decisions && len(l.Classes) == 2:
 		dst = append(dst, -values[0])
 	case l.Decisions || l.Classes == nil:
 		dst = append(dst, values...)
 	}
 	if l.Probabilities {
-		dst = append(dst, make([]float64, len(l.Classes))...)
-		l.Model.Probabilities(dst[len(dst)-len(l.Classes):], values)
+		dst = append(dst, probabilities...)
 	}
 	return dst
 }
@@ -132,12 +135,15 @@ func (l layout) header(rows int) (line []byte) {
 // appendRows formats the predictions for the rows of t from first on.
 func (l layout) appendRows(dst []byte, t *table.Table, kept []int, first int, values blas.Matrix[float64]) []byte {
 	var numbers []float64
-	digits := 12
+	digits, class, scores := 12, 0, make([]float64, len(l.Classes))
 	if l.Float64 {
 		digits = -1
 	}
 	for i := range values.Rows {
-		if numbers = l.numbers(numbers[:0], values.Row(i)); l.Array {
+		if l.Classes != nil {
+			class = l.Classify(scores, values.Row(i))
+		}
+		if numbers = l.numbers(numbers[:0], values.Row(i), class, scores); l.Array {
 			dst = append(dst, mmap.Bytes(numbers)...)
 			continue
 		}
@@ -145,7 +151,7 @@ func (l layout) appendRows(dst []byte, t *table.Table, kept []int, first int, va
 			dst = l.appendText(dst, t.Text(first+i, col))
 		}
 		if l.Classes != nil {
-			dst = l.appendText(dst, l.Classes[l.Classify(values.Row(i))])
+			dst = append(dst, l.cells[class]...)
 		}
 		for _, x := range numbers {
 			dst = append(strconv.AppendFloat(dst, x, 'g', digits, 64), l.Delimiter)
