@@ -35,7 +35,7 @@ type Pair struct {
 // ReadTestSet reads rows of two words and a number, or of four words, between spaces, tabs, commas or
 // semicolons. It passes over a title or header, and lines that start with # or a colon.
 func ReadTestSet(path string) (TestSet, error) {
-	in, err := job.Open(path)
+	in, err := job.OpenSmall(path)
 	if err != nil {
 		return TestSet{}, err
 	}

@@ -80,6 +80,10 @@ func (r *reader) labelled(f Files) (l labelled, err error) {
 	if l.data, err = r.read(f.Data, f.Format); err != nil {
 		return l, err
 	}
+	const rowBytes = 16 // its target and its weight, at the least
+	if _, err := r.env.Fit(fmt.Sprintf("%s, with %d rows,", l.data.Name, l.data.Rows()), rowBytes*int64(l.data.Rows()), 0); err != nil {
+		return l, err
+	}
 	if l.targets, err = r.besides(l.data, f.Targets, other); err != nil {
 		return l, err
 	}
