@@ -64,6 +64,7 @@ func BenchmarkCholesky(b *testing.B) {
 				seconds = min(seconds, timedFit(b, data, o))
 			}
 			rate := n * n * (n/3 + float64(c.cols)) / seconds / 1e9
+			report(b, usage{seconds: seconds}, 1e9*rate*seconds, "flops")
 			b.ReportMetric(rate, "GFLOP/s")
 			b.ReportMetric(peak, "sgemm-GFLOP/s")
 			b.ReportMetric(100*rate/peak, "%-of-sgemm")

@@ -24,11 +24,11 @@ func kneserNey(b *testing.B, options, corpus string) string {
 // mixedFit fits a mixed model for each seed, and reports the means of its time, and of its and its parts' figures on test text.
 func mixedFit(b *testing.B, seeds int, fit string, fitPaths []string, judge, test string) {
 	model, means := filepath.Join(b.TempDir(), "mixed.krr"), map[string]float64{}
+	var mean usage
 	for seed := 1; seed <= seeds; seed++ {
 		ours := krrbatch(b, fmt.Sprint("text fit ", fit, " --seed ", seed), append(fitPaths, "-o", model)...)
 		rows := decoded[struct{ Models []nextword.Metrics }](b, krrbatch(b, "text eval --parts "+judge, model, test)).Models
-		means["ns/op"] += ours.seconds * 1e9
-		means["peak-MiB"] += ours.peakMiB
+		mean.seconds, mean.peakMiB = mean.seconds+ours.seconds/float64(seeds), mean.peakMiB+ours.peakMiB/float64(seeds)
 		means["positions"] += float64(rows[0].Positions)
 		for i, part := range []string{"", "kernel-", "ngram-"} {
 			means[part+"perplexity"] += *rows[i].Perplexity
@@ -36,6 +36,7 @@ func mixedFit(b *testing.B, seeds int, fit string, fitPaths []string, judge, tes
 		}
 		b.Logf("seed %d: %.1f s, perplexity %.2f, top-1 %.2f%%", seed, ours.seconds, *rows[0].Perplexity, 100*rows[0].Top1)
 	}
+	report(b, mean, 0, "")
 	for unit, sum := range means {
 		b.ReportMetric(sum/float64(seeds), unit)
 	}

@@ -223,7 +223,7 @@ func BenchmarkSurveyNextWord(b *testing.B) {
 	model := fixed(fitted("krr", fit, training), 10*tokens)
 	survey(b,
 		batch("text fit Russian", tokens, fit+toModel, training).in("tokens"),
-		batch("text fit Chinese characters", tokens, fit+" --tokens chars"+toModel, chinese).in("tokens"),
+		batch("text fit Chinese characters", tokens, fit+" --decay 0.5 --tokens chars"+toModel, chinese).in("tokens"),
 		batch("text fit ridge, one line", tokens, "text fit --max-vocab 1000 --centers 256 --alpha 1"+toModel, oneLine).in("tokens"),
 		batch("text eval", tokens, "text eval", model, heldOut).in("tokens"),
 		batch("text score gzip", tokens, "text score", model, through("gzip", heldOut)).in("tokens"),

@@ -153,9 +153,7 @@ func BenchmarkUnderTwoGiB(b *testing.B) {
 	}{{"exact", "--solver auto", 100_000}, {"nystrom", "--centres 3000", 5_000_000}} {
 		b.Run(c.name, func(b *testing.B) {
 			u := fitAndEval(b, "--memory 2GiB --target 29 --gamma 0.02 --alpha 1 "+c.options, []string{tallArray(b, 1, c.rows)}, []string{tallArray(b, 2, 10_000)})
-			b.ReportMetric(u.seconds*1e9, "ns/op")
-			b.ReportMetric(u.peakMiB, "peak-MiB")
-			addRow(row{job: "UnderTwoGiB/" + c.name, work: float64(c.rows), unit: "rows", large: u})
+			report(b, u, float64(c.rows), "rows")
 			b.ReportMetric(decoded[scores](b, u).RMSE, "rmse")
 		})
 	}

@@ -145,8 +145,8 @@ func BenchmarkThesisDescent(b *testing.B) {
 	if os.Getenv("MARKERN_SHARED") != "" {
 		options += " --validation-docs 1000:1100"
 	}
-	ours, report := thesisFit(b, 20_000, options)
-	b.ReportMetric(float64(report.Iterations), "epochs")
+	ours, fit := thesisFit(b, 20_000, options)
+	b.ReportMetric(float64(fit.Iterations), "epochs")
 	if os.Getenv("MARKERN_PYTHON") != "" {
 		compare(b, ours, denseEpoch(b))
 	}
@@ -157,9 +157,10 @@ func BenchmarkThesisDescent(b *testing.B) {
 func BenchmarkThesisCholesky(b *testing.B) {
 	for _, samples := range []int{20_000, 24_900} {
 		b.Run(fmt.Sprint(samples), func(b *testing.B) {
-			ours, report := thesisFit(b, samples, "--aggregate concat --kernel gaussian --gamma 0.125 --alpha 0.3 --solver cholesky")
-			n, d := float64(report.DistinctRows), float64(report.Dim)
+			ours, fit := thesisFit(b, samples, "--aggregate concat --kernel gaussian --gamma 0.125 --alpha 0.3 --solver cholesky")
+			n, d := float64(fit.DistinctRows), float64(fit.Dim)
 			rate, peak := (n*n*4*d+n*n*n/3+2*n*n*d)/ours.seconds/1e9, sgemmRate(b)
+			report(b, ours, n, "rows")
 			b.ReportMetric(n, "rows")
 			b.ReportMetric(rate, "GFLOP/s")
 			b.ReportMetric(peak, "sgemm-GFLOP/s")

@@ -57,7 +57,7 @@ func newBasis[T blas.Float](p *problem, m, rowsPerCentre, systems int) (b basis[
 		phase.Add(int64(low.F.Rows) - phase.Done())
 	}
 	end()
-	b.centres, b.complete = solve.Gather(sample, low.Pivots), rows == n && (m == n || low.F.Rows < m)
+	b.centres, b.complete = solve.Gather(sample, low.Pivots), rows == n && (m == n || low.F.Rows < m) && !low.Broken
 	b.sketch = solve.Sketch[T]{F: low.F, Rows: sample}
 	b.Features = features(p, b.centres, low.Factor(p.run))
 	return b

@@ -185,3 +185,18 @@ func TestNystromOnManyRowsTakesFewSteps(t *testing.T) {
 	testkit.Must(t, err)
 	near(t, "the root mean square", []float64{math.Sqrt(meanSquare(mustPredict(t, model, x), mustPredict(t, direct, x), nil))}, []float64{0}, 1e-3)
 }
+
+// A wide kernel has few directions that float32 can tell apart, and pivots beyond those multiply its rounding.
+func TestCentresEndBeforeRoundingSpoilsThem(t *testing.T) {
+	x, y := synthetic(1, 3000, 1, 12, 1)
+	spec := kernel.Spec{Kind: kernel.Gaussian, Gamma: 0.005}
+	p, _, err := prepare(solve.NewRun(t.Context(), job.Env{}), Data{X: x, Y: y}, Options{Kernel: spec, Alpha: []float64{1}})
+	testkit.Must(t, err)
+	defer p.run.Scope()()
+	f := newBasis[float32](p, x.Rows, 1, 1).sketch.F.Transpose()
+	for i := range f.Rows {
+		if length := blas.Dot(f.Row(i), f.Row(i)); math.Abs(length-1) > 0.01 {
+			t.Fatalf("the features of row %d have the squared length %v, and k(x, x) is 1", i, length)
+		}
+	}
+}

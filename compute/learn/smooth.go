@@ -121,8 +121,13 @@ func (p *problem) design(alpha float64) (solve.Design, fitted) {
 }
 
 func kernelDesign[T blas.Float](p *problem, m int, s survey) (solve.Design, fitted) {
-	t := p.functions()
+	t, free := p.functions(), p.run.Scope()
 	b := newBasis[T](p, m, 6, t)
+	if m == len(p.w) && !b.complete && !p.rough && blas.Size[T]() == 4 && p.run.Err() == nil {
+		p.run.Notef("float32 cannot factor this kernel: working in float64")
+		free()
+		return kernelDesign[float64](p, m, s)
+	}
 	if bytes := int64(b.Rows) * int64(b.Cols*blas.Size[T]()); s.cost > 110 && 2*bytes < p.run.Spare() && p.run.Err() == nil {
 		p.run.Notef("storing the kernel: %s", job.Bytes(bytes))
 		b.Features, s.cost = b.Stored(p.run), storingCost

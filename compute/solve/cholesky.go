@@ -1,7 +1,6 @@
 package solve
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/markern/markern/blas"
@@ -199,7 +198,7 @@ func (s *savedPanels[T]) load(p int) bool {
 
 // save writes nothing until the factorisation has proved long.
 func (s *savedPanels[T]) save(finished int) {
-	if s.name == "" || time.Since(s.started) < cmp.Or(s.run.Env.CheckpointEvery, 30*time.Second) {
+	if s.name == "" || time.Since(s.started) < s.run.Env.CheckpointInterval() {
 		return
 	}
 	for ; *s.done < finished && s.run.Err() == nil; *s.done++ {

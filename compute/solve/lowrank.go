@@ -22,21 +22,26 @@ type LowRank[T blas.Float] struct {
 	Residual []float64
 	// Gain is the mean weighted squared norm of the newest rows of F. It follows the norm of K − FᵀF.
 	Gain float64
+	// Broken tells that rounding spoilt a block of pivots, which was dropped, before the residuals were spent.
+	Broken bool
 
-	k       Operator[T]
-	weights []float64
-	noise   []float64 // a residual below this is rounding
-	room    blas.Matrix[T]
-	rng     *rand.Rand
+	k        Operator[T]
+	weights  []float64
+	diagonal []float64
+	room     blas.Matrix[T]
+	rng      *rand.Rand
 }
 
 // NewLowRank returns the approximation of rank zero. Only the rows that F grows to become resident.
 func NewLowRank[T blas.Float](r *Run, k Operator[T], weights []float64, maxRank int, rng *rand.Rand) *LowRank[T] {
 	l := &LowRank[T]{Residual: k.Diagonal(), k: k, weights: weights, rng: rng, room: Alloc[T](r, maxRank, len(weights))}
 	l.F, l.Pivots = l.room.RowRange(0, 0), []int{}
-	l.noise = floats.ScaleTo(make([]float64, len(weights)), 100*blas.Epsilon[T](), l.Residual)
+	l.diagonal = slices.Clone(l.Residual)
 	return l
 }
+
+// noise is the residual below which a row holds only rounding.
+func (l *LowRank[T]) noise(i int) float64 { return 100 * blas.Epsilon[T]() * l.diagonal[i] }
 
 // Grow adds a block of pivots. It reports false once there is no room, or nothing but rounding is left.
 func (l *LowRank[T]) Grow(r *Run) bool {
@@ -59,7 +64,7 @@ func (l *LowRank[T]) Grow(r *Run) bool {
 	}
 	pivots := Gather(proposed, kept)
 	rows, fresh, known := l.k.Pick(pivots, nil), l.room.RowRange(rank, rank+len(kept)), known.PickRows(kept)
-	before := floats.Dot(l.weights, l.Residual)
+	before := slices.Clone(l.Residual)
 	r.Spans(fresh.Cols, 512, func(_, from, to int) {
 		part := fresh.ColRange(from, to)
 		fill(part, rows, 0, from)
@@ -72,11 +77,17 @@ func (l *LowRank[T]) Grow(r *Run) bool {
 			}
 		}
 	})
+	for i, residual := range l.Residual { // nearly dependent pivots multiply rounding, until FᵀF far exceeds K
+		if residual < -1e-3*l.diagonal[i]-1e-300 {
+			l.Residual, l.Broken = before, true
+			return false
+		}
+	}
 	for _, i := range pivots {
 		l.Residual[i] = 0
 	}
 	l.F, l.Pivots = l.room.RowRange(0, rank+len(kept)), append(l.Pivots, pivots...)
-	l.Gain = max(0, before-floats.Dot(l.weights, l.Residual)) / float64(len(kept))
+	l.Gain = max(0, floats.Dot(l.weights, before)-floats.Dot(l.weights, l.Residual)) / float64(len(kept))
 	return true
 }
 
@@ -84,7 +95,7 @@ func (l *LowRank[T]) Grow(r *Run) bool {
 func (l *LowRank[T]) propose(draws int) (rows []int) {
 	cumulative, total := make([]float64, len(l.Residual)), 0.0
 	for i, v := range l.Residual {
-		if v > l.noise[i] {
+		if v > l.noise(i) {
 			total += l.weights[i] * v
 		}
 		cumulative[i] = total
@@ -111,7 +122,7 @@ func (l *LowRank[T]) thin(proposed []int, known blas.Matrix[T]) (kept []int, fac
 		}
 		whole := float64(h.At(p, p))
 		l.Residual[i] = whole // fresher than the running value, and it ends the draws of a row that is all rounding
-		if left := whole - floats.Dot(row[:len(kept)], row[:len(kept)]); left > max(l.noise[i], whole*max(0.05, l.rng.Float64())) {
+		if left := whole - floats.Dot(row[:len(kept)], row[:len(kept)]); left > max(l.noise(i), whole*max(0.05, l.rng.Float64())) {
 			row[len(kept)] = math.Sqrt(left)
 			kept = append(kept, p)
 		}

@@ -66,7 +66,7 @@ func TestALogisticFitOutlastsFloat32(t *testing.T) {
 	training := Training{Files: Files{Data: testkit.Shared(t, "data/tables/svmguide1")}, Options: rbf(learn.Logistic, 0.5, 1, learn.Standard)}
 	got := mustFit(t, training).Report
 	training.Options.Float64 = true
-	if want := mustFit(t, training).Report; !got.Converged || math.Abs(got.Objective/want.Objective-1) > 1e-4 {
+	if want := mustFit(t, training).Report; !got.Converged || !got.Exact || math.Abs(got.Objective/want.Objective-1) > 1e-4 {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }
