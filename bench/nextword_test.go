@@ -36,7 +36,7 @@ func mixedFit(b *testing.B, seeds int, fit string, fitPaths []string, judge, tes
 		}
 		b.Logf("seed %d: %.1f s, perplexity %.2f, top-1 %.2f%%", seed, ours.seconds, *rows[0].Perplexity, 100*rows[0].Top1)
 	}
-	report(b, mean, 0, "")
+	report(b, mean, 1, "fits")
 	for unit, sum := range means {
 		b.ReportMetric(sum/float64(seeds), unit)
 	}

@@ -165,7 +165,8 @@ func TestLargeFitsAgreeWithFloat64(t *testing.T) {
 		_, rough := mustFit(t, data, o)
 		near(t, "the objective", []float64{narrow.Objective}, []float64{wide.Objective}, 1e-4*wide.Objective)
 		near(t, "the objective among centres", []float64{rough.Objective}, []float64{wide.Objective}, 3e-3*wide.Objective)
-		if model.Float64 || !narrow.Converged || loss == Hinge && model.Centres() > x.Rows/2 {
+		// A smooth loss may find that rounding hid part of its norm, and turn to float64.
+		if model.Float64 && narrow.Solver == Decomposition || !narrow.Converged || loss == Hinge && model.Centres() > x.Rows/2 {
 			t.Errorf("%s: float64 %v, %d centres, %+v", loss, model.Float64, model.Centres(), narrow)
 		}
 	}

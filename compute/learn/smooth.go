@@ -63,7 +63,7 @@ func (p *problem) minimise(alphas []float64) []fitted {
 			weights, iterations = m.Weights, iterations+m.Iterations
 		}
 		f.Solution, f.GradientNorm = design.Expand(p.run, weights), new(m.GradientNorm/p.total())
-		if stalled := !m.Converged && m.Iterations < task.MaxIterations; !f.wide && !p.rough && p.run.Err() == nil && (stalled || p.misled(f, task, m.Loss)) {
+		if stalled := !m.Converged && m.Iterations < task.MaxIterations; !f.wide && !p.rough && p.run.Err() == nil && (stalled || p.misled(f, alpha, m.Loss)) {
 			p.run.Notef("float32 is not precise enough for this problem: starting again in float64")
 			free()
 			p.Float64 = true
@@ -80,10 +80,14 @@ func (p *problem) minimise(alphas []float64) []fitted {
 
 // misled tells whether a float32 fit has another objective than it believes. Where centres are nearly dependent,
 // rounding in their factor hides part of a function's norm.
-func (p *problem) misled(f fitted, task solve.Smooth, loss float64) bool {
+func (p *problem) misled(f fitted, alpha, loss float64) bool {
 	product, believed := blas.New[float64](f.Coef.Dims()), floats.Sum(f.Norm)
 	solve.Symmetric(p.run, gram[float64](p.run, p.Kernel, p.x.pick(f.centres)))(product, f.Coef)
-	return task.Alpha*math.Abs(floats.Dot(product.Data, f.Coef.Data)-believed) > task.Tolerance*(loss+task.Alpha*believed)
+	allowed := 1e-4
+	if !f.Exact { // its centres leave out more than that
+		allowed = 1e-3
+	}
+	return alpha*math.Abs(floats.Dot(product.Data, f.Coef.Data)-believed) > allowed*(loss+alpha*believed)
 }
 
 // design chooses the features: the columns themselves, the Cholesky factor of all the rows, or Nyström centres.
