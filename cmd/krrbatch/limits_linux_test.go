@@ -40,7 +40,7 @@ func TestInputPastALimitIsRefused(t *testing.T) {
 			"fit <shape.npy --target 1 -o >a.krr":                         "shape.npy claims an impossible shape",
 			"fit <header.npy --target 1 -o >a.krr":                        "header.npy is cut short in its header",
 			"fit <index.svm -o >a.krr":                                    "index.svm: line 2: .*2147483647",
-			"fit <wide.svm --scale standard -o >a.krr":                    "wide.svm: .* the limit is 16777216",
+			"fit <wide.svm --scale standard -o >a.krr":                    "wide.svm: 16777217 columns are too many",
 			"fit <names.csv --target x -o >a.krr":                         "names.csv: .* more than 2000 categories",
 			"fit <names.csv --target name -o >a.krr":                      "names.csv: .* from 2 to 2000 classes",
 			"fit <a.csv --target y --kernel poly --degree 1001 -o >a.krr": "degree.* 1000",

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"syscall"
@@ -19,12 +20,15 @@ import (
 
 func TestMain(m *testing.M) { testkit.Main(m, "ngramd", main) }
 
+// slowPhase is a line of the log that only a slow or busy machine prints.
+var slowPhase = regexp.MustCompile(`(?m)^\d\d:\d\d:\d\d ngramd: .*(in [\d.ms]+|left)\n`)
+
 func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{Dir: "testdata", RequireExplicitExec: true, Cmds: map[string]func(*testscript.TestScript, bool, []string){
 		// exits CODE ARGS... runs ngramd, which must end with that code and one line on standard error.
 		"exits": func(ts *testscript.TestScript, _ bool, args []string) {
 			err := ts.Exec("ngramd", args[1:]...)
-			if message := ts.ReadFile("stderr"); err == nil || err.Error() != "exit status "+args[0] || strings.Count(message, "\n") != 1 {
+			if message := slowPhase.ReplaceAllString(ts.ReadFile("stderr"), ""); err == nil || err.Error() != "exit status "+args[0] || strings.Count(message, "\n") != 1 {
 				ts.Fatalf("got %v and %q", err, message)
 			}
 		},

@@ -229,12 +229,14 @@ func shrink(s scene) {
 		for _, moment := range moments {
 			size := s.random.IntN(2) * len(s.files[name]) * 2 / 3
 			t, left, later := s.trial("%s cut to %d bytes at call %d after its opening", name, size, moment), openings, nth(moment)
+			open := false // the opening is over only at the next call on its file, since other threads may come between
 			end := t.runUntil(func(c call) bool {
 				if left > 0 && c == opening {
 					left--
 					return false
 				}
-				return left == 0 && later(c)
+				open = open || left == 0 && c.file == opening.file
+				return open && later(c)
 			}, func(int) {
 				t.altered = name
 				testkit.Must(s, os.Truncate(t.path(opening.file), int64(size)))
