@@ -158,6 +158,8 @@ func (s *source) open(env job.Env, f framing, spellings [][]byte) (c *content, e
 	if s.input == nil {
 		if s.input, err = job.Open(s.path); err != nil {
 			return nil, err
+		} else if s.input.Size < s.size {
+			return nil, fmt.Errorf("%s %w", s.name, job.ErrChanged)
 		}
 	}
 	if f.IDs.Type != "" {
