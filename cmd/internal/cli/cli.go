@@ -62,12 +62,17 @@ func Main(program Program, grammar Grammar) int {
 		err = program.run(command, grammar.common())
 	}
 
-	var bug *job.PanicError
+	var (
+		bug    *job.PanicError
+		system *os.PathError
+	)
 	switch {
 	case err == nil, errors.Is(err, syscall.EPIPE): // a reader such as head has all that it wants
 		return 0
 	case errors.As(err, new(job.UsageError)):
 		return program.fail(exitUsage, fmt.Sprintf("%v; see `%s --help`", err, commandName(command)))
+	case errors.As(err, &system) && system.Path == os.Stdout.Name():
+		return program.fail(exitFailed, fmt.Sprintf("standard output: %v; free some space where it goes, or send it elsewhere", system.Err))
 	case errors.As(err, &bug) && os.Getenv("MARKERN_TRACE") != "":
 		os.Stderr.Write(bug.Stack)
 	case bug != nil:
