@@ -170,7 +170,7 @@ func (t *tuner) path(r *solve.Run, gamma, centre float64) (trials []Trial) {
 		low, reach = -9, 1
 	}
 	middle := min(high, max(low, math.Round(2*math.Log10(cmp.Or(centre/unit, 0.3)))))
-	from, to := middle-reach, middle+reach
+	from, to := middle-1, middle+reach // small penalties take the most steps
 	for score(window(from, to, 1)); r.Err() == nil; {
 		switch last := len(trials) - 1; {
 		case from > low && t.leads(trials, 0, 1):

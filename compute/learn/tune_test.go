@@ -50,6 +50,23 @@ func TestSearchesFindGoodSettings(t *testing.T) {
 	}
 }
 
+// The first steps at a small penalty make its score worse, which must not put it out of the race.
+func TestAPathByGradientsScoresAsCholeskyDoes(t *testing.T) {
+	needsCgo(t)
+	x, y := synthetic(1, 3000, 1, 8, 1)
+	validX, validY := synthetic(2, 500, 1, 8, 1)
+	scores := func(solver Solver) (logs []float64) {
+		_, report := mustFit(t, Data{X: x, Y: y}, Options{
+			Kernel: gaussian(0.3), Alpha: []float64{1e-3, 0.01, 0.1, 1, 10}, Solver: solver, Validation: &Data{X: validX, Y: validY},
+		})
+		for _, trial := range report.Search.Trials {
+			logs = append(logs, math.Log(trial.Score))
+		}
+		return logs
+	}
+	near(t, "the scores' logarithms", scores(CG), scores(Cholesky), 0.1)
+}
+
 func TestAPenaltyForEachTarget(t *testing.T) {
 	x, y := synthetic(1, 200, 1, 3, 2)
 	for i := range y.Rows {

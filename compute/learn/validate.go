@@ -121,7 +121,8 @@ func (p *problem) score(fits []fitted, held sample, sums [][]float64) {
 }
 
 // race follows the validation scores of a path of penalties while conjugate gradients solve it, and ends each
-// penalty once its score has settled, or trails the best by more than it could still gain.
+// penalty once its score has settled, or trails the best by more than it could still gain. Far from the solution
+// a score may rise or stand still, so what it could gain is judged by how far the predictions move.
 func race(p *problem, heldRows sample, penalties int) func(coef solve.Vectors, intercepts []float64, active []int) []int {
 	var product solve.Product
 	held, t := newProblem(p.run, heldRows, p.Options, p.reach), p.y.Rows
@@ -129,7 +130,8 @@ func race(p *problem, heldRows sample, penalties int) func(coef solve.Vectors, i
 	if p.PerTarget {
 		runners = 1
 	}
-	misses, history := make([]float64, penalties*t), make([][]float64, penalties*t/runners)
+	misses, moves, before := make([]float64, penalties*t), make([]float64, penalties*t), blas.New[float64](penalties*t, len(held.w))
+	history, strides := make([][]float64, penalties*t/runners), make([][]float64, penalties*t/runners)
 	return func(coef solve.Vectors, intercepts []float64, active []int) (ended []int) {
 		if len(active) == 0 {
 			return nil
@@ -139,6 +141,14 @@ func race(p *problem, heldRows sample, penalties int) func(coef solve.Vectors, i
 		}
 		values := blas.New[float64](len(active), len(held.w))
 		product(values, coef.PickRows(active))
+		clear(moves)
+		for k, system := range active {
+			last := before.Row(system)
+			for i, value := range values.Row(k) {
+				value += intercepts[system]
+				moves[system], last[i] = moves[system]+held.w[i]*(value-last[i])*(value-last[i]), value
+			}
+		}
 		for k, miss := range held.misses(values, intercepts, active) {
 			misses[active[k]] = miss
 		}
@@ -146,12 +156,14 @@ func race(p *problem, heldRows sample, penalties int) func(coef solve.Vectors, i
 		for i := range history {
 			score := floats.Sum(misses[i*runners : (i+1)*runners])
 			history[i], best[i%len(best)] = append(history[i], score), min(best[i%len(best)], score)
+			strides[i] = append(strides[i], math.Sqrt(floats.Sum(moves[i*runners:(i+1)*runners])))
 		}
 		for _, system := range active {
 			i := system / runners
 			if recent := history[i][max(0, len(history[i])-3):]; len(recent) == 3 {
 				now, motion := recent[2], floats.Max(recent)-floats.Min(recent)
-				if motion < worthwhile/2*now || now-best[i%len(best)] > 4*max(0, floats.Max(recent)-now)+20*worthwhile*now {
+				reach := 4*floats.Max(strides[i][len(strides[i])-2:]) + 10*worthwhile*math.Sqrt(now)
+				if motion < worthwhile/2*now || math.Sqrt(now)-reach > math.Sqrt(best[i%len(best)]) {
 					ended = append(ended, system)
 				}
 			}
