@@ -42,7 +42,7 @@ func BenchmarkChain(b *testing.B) {
 			b.Error("the answers differ")
 		}
 	}
-	theirs.seconds = want.Seconds
+	theirs.program, theirs.seconds = "SciPy, stopped", want.Seconds
 	compare(b, ours, theirs)
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/dustin/go-humanize"
 )
 
-// row is one job in the table that ends a run. A usage of no seconds was not measured.
+// row is one job in the table that ends a run. Seconds or a peak of 0 were not measured.
 type row struct {
 	job, peer string
 	// work is the size of the large input, in units.
@@ -31,7 +31,9 @@ func addRow(r row) *row {
 // rowOf returns the row of a benchmark at one size, with our run in it.
 func rowOf(b *testing.B, ours usage) *row {
 	b.ReportMetric(ours.seconds*1e9, "ns/op")
-	b.ReportMetric(ours.peakMiB, "peak-MiB")
+	if ours.peakMiB > 0 {
+		b.ReportMetric(ours.peakMiB, "peak-MiB")
+	}
 	name := strings.TrimPrefix(b.Name(), "Benchmark")
 	if n := len(tableRows); n == 0 || tableRows[n-1].job != name {
 		addRow(row{job: name})
@@ -89,7 +91,12 @@ func (r *row) throughput() string {
 
 func seconds(u usage) string { return measured(u, "%.3g", u.seconds) }
 
-func peak(u usage) string { return measured(u, "%.0f", u.peakMiB) }
+func peak(u usage) string {
+	if u.peakMiB == 0 {
+		return ""
+	}
+	return measured(u, "%.0f", u.peakMiB)
+}
 
 func ratio(u, base usage) string {
 	if base.seconds == 0 {
