@@ -100,7 +100,7 @@ func (t *Table) readText(ctx context.Context, env job.Env, text io.Reader, size 
 	phase := job.Env{Observer: env.Observer}.Begin("read "+t.Name, max(0, size), "bytes")
 	defer phase.End()
 	const mostWorkers = 12 // one thread reads and another collects, and they keep no more busy
-	workers := int(max(1, min(int64(env.Workers()), mostWorkers, env.Budget()/int64(64*chunkSize))))
+	workers := min(env.LightWorkers(int64(16*chunkSize)), mostWorkers)
 	cells, pieces, known, rows := &spool{env: env}, make([]piece, job.Slots(workers)), map[string]int{}, 0
 	t.release = cells.close
 	err = job.Pipeline{
